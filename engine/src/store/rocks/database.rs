@@ -1,0 +1,164 @@
+//! One opening of RocksDB: its column families, and how a batch becomes their rows.
+
+use std::ops::Deref;
+use std::path::Path;
+
+use bincode::Encode;
+use rocksdb::{ColumnFamily, DB, Options, WriteBatch, WriteOptions};
+
+use super::options::Settings;
+use super::storage;
+use super::view::RocksView;
+use crate::format::keys::{self, EdgeKey, IndexKey, ListKey, NumberKey};
+use crate::format::values;
+use crate::store::{Batch, Table, Tip, View};
+use crate::{Effect, Result};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Family {
+    Meta,
+    Lists,
+    Index,
+    Objects,
+    Log,
+}
+
+impl Family {
+    pub(super) const ALL: [Self; 5] =
+        [Self::Meta, Self::Lists, Self::Index, Self::Objects, Self::Log];
+
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Meta => rocksdb::DEFAULT_COLUMN_FAMILY_NAME,
+            Self::Lists => "lists",
+            Self::Index => "index",
+            Self::Objects => "objects",
+            Self::Log => "log",
+        }
+    }
+}
+
+impl From<Table> for Family {
+    fn from(table: Table) -> Self {
+        match table {
+            Table::Lists => Self::Lists,
+            Table::Index => Self::Index,
+            Table::Objects => Self::Objects,
+        }
+    }
+}
+
+pub(super) struct Database(DB);
+
+impl Deref for Database {
+    type Target = DB;
+
+    fn deref(&self) -> &DB {
+        &self.0
+    }
+}
+
+impl Database {
+    pub(super) fn open(path: &Path, settings: &Settings, create: bool) -> Result<Self> {
+        let mut options = settings.database()?;
+        options.create_if_missing(create);
+        options.create_missing_column_families(create);
+        DB::open_cf_descriptors(&options, path, settings.families()?).map(Self).map_err(storage)
+    }
+
+    /// Opens without changing any file.
+    pub(super) fn open_read_only(
+        path: &Path,
+        settings: &Settings,
+        options: &Options,
+    ) -> Result<Self> {
+        let db = DB::open_cf_descriptors_read_only(options, path, settings.families()?, false);
+        db.map(Self).map_err(storage)
+    }
+
+    pub(super) fn family(&self, family: Family) -> &ColumnFamily {
+        self.cf_handle(family.name()).expect("every family was opened")
+    }
+
+    pub(super) fn view<T>(&self, read: impl FnOnce(&dyn View) -> T) -> Result<T> {
+        let snapshot = self.snapshot();
+        let view = RocksView::new(self, &snapshot)?;
+        Ok(read(&view))
+    }
+
+    pub(super) fn flush_all(&self) -> Result<()> {
+        let families = Family::ALL.map(|family| self.family(family));
+        self.flush_cfs_opt(&families, &rocksdb::FlushOptions::default()).map_err(storage)
+    }
+
+    pub(super) fn rows(&self) -> Rows<'_> {
+        let families = Family::ALL.map(|family| self.family(family));
+        Rows { db: self, families, batch: WriteBatch::default(), scratch: Vec::new() }
+    }
+}
+
+/// Rows to be written together.
+pub(super) struct Rows<'a> {
+    db: &'a Database,
+    families: [&'a ColumnFamily; Family::ALL.len()],
+    batch: WriteBatch,
+    scratch: Vec<u8>,
+}
+
+impl Rows<'_> {
+    /// Puts a row or, with `None`, deletes it.
+    pub(super) fn set(
+        &mut self,
+        family: Family,
+        key: impl AsRef<[u8]>,
+        value: Option<impl Encode>,
+    ) {
+        let family = self.families[family as usize];
+        let Some(value) = value else { return self.batch.delete_cf(family, key) };
+        self.scratch.clear();
+        values::append(&value, &mut self.scratch);
+        self.batch.put_cf(family, key, &self.scratch);
+    }
+
+    pub(super) fn apply(&mut self, effect: &Effect) {
+        match effect {
+            Effect::Edge(effect) => {
+                let (list, added) = (effect.list, effect.added());
+                let lists = self.families[Family::Lists as usize];
+                let time = added.map(|edge| edge.time);
+                if time != effect.old {
+                    self.set(Family::Index, IndexKey::new(list, effect.id2), time);
+                    if let Some(place) = effect.removed() {
+                        self.batch.delete_cf(lists, EdgeKey::new(list, place));
+                    }
+                }
+                if let Some(edge) = added {
+                    let key = EdgeKey::new(list, edge.place());
+                    self.batch.put_cf(lists, key, edge.fields.as_bytes());
+                }
+            }
+            Effect::Object(id, object) => {
+                self.set(Family::Objects, NumberKey::new(id.0), object.as_ref());
+            }
+            Effect::Type(def) => self.set(Family::Meta, keys::type_key(def.number), Some(def)),
+        }
+    }
+
+    /// Adds everything that a commit writes.
+    pub(super) fn add_batch(&mut self, batch: &Batch, tip: Tip) {
+        for (_, effect) in batch.record.effects() {
+            self.apply(effect);
+        }
+        for &(list, head) in &batch.heads {
+            self.set(Family::Lists, ListKey::new(list), head);
+        }
+        self.set(Family::Log, NumberKey::new(tip.stamp.position), Some(&batch.record));
+        self.set(Family::Meta, keys::TIP, Some(tip));
+    }
+
+    pub(super) fn write_durably(self) -> Result<(), rocksdb::Error> {
+        let mut options = WriteOptions::default();
+        options.set_sync(true);
+        self.db.write_opt(self.batch, &options)
+    }
+}
