@@ -92,3 +92,9 @@ impl Values {
         self.0.iter().map(|(name, text)| (name.as_str(), text.as_slice()))
     }
 }
+
+impl<'a, V: Into<Value<'a>>> FromIterator<(&'a str, V)> for Values {
+    fn from_iter<I: IntoIterator<Item = (&'a str, V)>>(fields: I) -> Self {
+        fields.into_iter().fold(Self::new(), |values, (name, value)| values.set(name, value))
+    }
+}

@@ -4,6 +4,9 @@ use smallvec::SmallVec;
 
 use crate::{AssocType, Edge, Id, List, Object, Place, Result, Role, Schema, Window, fail};
 
+/// The ids of a [`Query::Get`]. One or two take no allocation.
+pub type Ids = SmallVec<[Id; 2]>;
+
 /// A read. Edges always come in list order.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Query {
@@ -16,7 +19,7 @@ pub enum Query {
         /// The list to look in.
         list: List,
         /// The far ends to look for.
-        id2s: SmallVec<[Id; 2]>,
+        id2s: Ids,
         /// Edges outside it are left out.
         window: Window,
     },

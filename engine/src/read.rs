@@ -14,7 +14,8 @@ const SCAN_PAGE_LISTS: usize = 10_000;
 /// A scan page ends once it holds this many bytes of fields.
 const SCAN_PAGE_BYTES: usize = 4 << 20;
 
-pub(crate) fn answer(view: &dyn View, query: &Query) -> Result<Answer> {
+/// Answers a query from a snapshot, without checking it against the schema.
+pub fn answer(view: &dyn View, query: &Query) -> Result<Answer> {
     Ok(match *query {
         Query::Object(id) => Answer::Object(view.object(id)?),
         Query::Count(list) => Answer::Count(view.head(list)?.map_or(0, |head| head.count)),
