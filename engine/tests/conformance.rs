@@ -1,6 +1,6 @@
 //! What every store must do, checked at the seam. A new store joins with one line at the bottom.
 
-use std::ops::ControlFlow::{Break, Continue};
+use std::ops::ControlFlow::{self, Break, Continue};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::Duration;
@@ -38,9 +38,16 @@ fn read<T>(store: &Arc<dyn Store>, job: impl FnOnce(&dyn View) -> Result<T>) -> 
     store::read(store.as_ref(), job).expect("a readable store")
 }
 
+fn into<T>(items: &mut Vec<T>) -> impl FnMut(T) -> ControlFlow<()> {
+    |item| {
+        items.push(item);
+        Continue(())
+    }
+}
+
 fn log(store: &Arc<dyn Store>, after: u64) -> Vec<Record> {
     let mut records = Vec::new();
-    read(store, |view| view.log(after, &mut |record| Continue(records.push(record))));
+    read(store, |view| view.log(after, &mut into(&mut records)));
     records
 }
 
@@ -106,7 +113,7 @@ fn a_head_names_the_live_ends_and_goes_with_the_last_edge(open: Open) {
     [2, 3].into_iter().for_each(delete);
     let mut rows: Vec<Row> = Vec::new();
     for table in [Table::Lists, Table::Index] {
-        read(&store, |view| view.rows(table, &mut |row| Continue(rows.push(row))));
+        read(&store, |view| view.rows(table, &mut into(&mut rows)));
     }
     assert_eq!(rows, []);
 }

@@ -34,8 +34,14 @@ pub struct Shard {
     shared: Arc<Shared>,
     writes: Queue<Transaction, Vec<Outcome>>,
     reads: Queue<Query, Answer>,
-    /// The threads, and the sender whose drop stops the one that trims. `None` once closed.
-    running: Mutex<Option<(Vec<JoinHandle<()>>, Sender<()>)>>,
+    /// `None` once closed.
+    running: Mutex<Option<Running>>,
+}
+
+struct Running {
+    threads: Vec<JoinHandle<()>>,
+    /// Dropping it stops the thread that trims.
+    stop: Sender<()>,
 }
 
 /// What a shard's threads share.
@@ -87,12 +93,12 @@ impl Shard {
                 }
             }
         })?);
-        Ok(Self { shared, writes, reads, running: Mutex::new(Some((threads, stop))) })
+        Ok(Self { shared, writes, reads, running: Mutex::new(Some(Running { threads, stop })) })
     }
 
     /// Finishes the queued work, refuses any more, and flushes the store.
     pub fn close(&self) -> Result<()> {
-        let Some((threads, stop)) = self.running.lock().take() else { return Ok(()) };
+        let Some(Running { threads, stop }) = self.running.lock().take() else { return Ok(()) };
         self.writes.close();
         self.reads.close();
         drop(stop);
