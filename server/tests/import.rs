@@ -55,9 +55,18 @@ fn the_summary_says_what_became_of_times_and_repeats() {
 }
 
 #[test]
+fn a_space_is_text_unless_it_follows_every_delimiter() {
+    let edges = |file| import(file, &[]).unwrap().1;
+    assert_eq!(edges("id1, id2, time, note\n1, 2, 3, hi\n"), "id1,id2,time,note\n1,2,3,hi\n");
+    assert_eq!(edges("id1,id2,time,note\n1,2,3, hi\n"), "id1,id2,time,note\n1,2,3, hi\n");
+}
+
+#[test]
 fn a_bad_row_is_named_by_line_and_cause() {
     let fields = ["--columns", "id1,id2,stars:int,note"];
-    let cases: [(&str, &[&str], &str); 12] = [
+    let cases: [(&str, &[&str], &str); 14] = [
+        ("1,2,3\n#N/A,5,6\n", &[], "line 2: id1 '#N/A'"),
+        ("1,2,45365.416\n", &[], "may be a spreadsheet's day numbers"),
         ("1,2,3\r\n\r\n4,x,6\r\n", &[], "line 3: id2 'x' is not an unsigned"),
         ("1,2,3\n4,5\n", &[], "line 2: expected 3 columns"),
         ("-1,2,3\n4,5,6\n", &[], "line 1: id1 '-1'"),

@@ -61,7 +61,8 @@ impl Settings {
         options.set_bytes_per_sync(1 << 20);
         options.set_stats_dump_period_sec(0);
         options.set_info_logger(InfoLogger::new_callback_logger(LogLevel::Error, |level, line| {
-            if !matches!(level, LogLevel::Header) {
+            // Its dump of every option comes through whatever the level.
+            if matches!(level, LogLevel::Error | LogLevel::Fatal) {
                 tracing::warn!(target: "rocksdb", "{}", line.trim_end());
             }
         }));

@@ -19,6 +19,8 @@ pub struct EdgeList<R> {
     /// The lines before the data that are neither blank nor comments.
     pub skipped: Vec<Record>,
     first: Option<Record>,
+    /// Whether a space follows every delimiter, and so is not part of a text.
+    padded: bool,
 }
 
 impl<R: BufRead> EdgeList<R> {
@@ -38,7 +40,8 @@ impl<R: BufRead> EdgeList<R> {
             // Titles, then at most one header: anything else would be a row dropped in silence.
             if skipped.len() > 4
                 || skipped.last().is_some_and(|earlier| {
-                    filled(earlier) == filled(&record) && filled(earlier) > 1
+                    earlier.cells.len() == record.cells.len()
+                        && filled(earlier).min(filled(&record)) > 1
                 })
             {
                 let cell = record.cells.iter().find(|cell| !cell.is_empty());
@@ -51,6 +54,8 @@ impl<R: BufRead> EdgeList<R> {
             skipped.push(record);
         }
         let header = skipped.last().filter(|record| filled(record) > 1);
+        let sample = header.or(first.as_ref()).map_or(&[][..], |record| &record.cells[1..]);
+        let padded = sample.iter().all(|cell| cell.starts_with(b" "));
         let (line, columns) = match (given, header, &first) {
             (Some(columns), ..) => (0, Ok(columns)),
             (None, Some(header), _) => {
@@ -66,6 +71,7 @@ impl<R: BufRead> EdgeList<R> {
             columns: columns.with_context(|| format!("line {line}"))?,
             skipped,
             first,
+            padded,
         })
     }
 
@@ -100,6 +106,7 @@ impl<R: BufRead> EdgeList<R> {
         );
         let (mut id1, mut id2, mut time, mut fields) = Checked::default();
         for (column, cell) in self.columns.iter().zip(cells) {
+            let cell = cell.strip_prefix(b" ").filter(|_| self.padded).unwrap_or(cell);
             match column {
                 Column::Id1 => id1 = id("id1", cell)?,
                 Column::Id2 => id2 = id("id2", cell)?,

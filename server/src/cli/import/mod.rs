@@ -117,6 +117,7 @@ impl Import {
             spooled.context("cannot write a temporary file; set TMPDIR to a disk with room")?;
             rows += 1;
         }
+        times.finish()?;
         let mut file = spool.into_inner()?;
         file.rewind()?;
 

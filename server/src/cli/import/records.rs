@@ -28,8 +28,13 @@ pub struct Records<R> {
     ends: Vec<usize>,
 }
 
-pub fn is_comment(line: &[u8]) -> bool {
-    matches!(line.trim_ascii_start(), [b'#' | b'%', ..])
+fn is_comment(line: &[u8]) -> bool {
+    let line = line.trim_ascii_start();
+    let first = line.split(|byte| DELIMITERS.contains(byte)).next().unwrap_or(line);
+    // What a spreadsheet writes in place of a value, as #N/A or #REF!, starts a bad row.
+    let is_error = first == b"#N/A"
+        || (matches!(first, [b'#', .., b'!' | b'?' | b'#']) && !first.contains(&b' '));
+    matches!(line, [b'#' | b'%', ..]) && !(is_error && first.len() < line.len())
 }
 
 /// Whether a cell is made of digits, with at most the signs that numbers and dates have.

@@ -9,6 +9,8 @@ use jiff::tz::TimeZone;
 
 /// As seconds this is the year 5138; a larger number with a fraction is in some other unit.
 const MAX_SECONDS: u64 = 100_000_000_000;
+/// How a spreadsheet numbers the days from 1995 to 2050.
+const SPREADSHEET_DAYS: std::ops::Range<u64> = 34_700..55_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Unit {
@@ -66,6 +68,16 @@ impl Times {
             "time {greatest} is too large to be seconds; give the column's unit with --time-unit"
         );
         Ok(reading)
+    }
+
+    /// Fails if the column, now that all of it has been read, could mean two things.
+    pub fn finish(&self) -> Result<()> {
+        let serial = self.greatest.is_some_and(|greatest| SPREADSHEET_DAYS.contains(&greatest));
+        ensure!(
+            !(serial && self.fractions && self.unit.is_none()),
+            "the times may be a spreadsheet's day numbers; save them as dates, or give --time-unit s"
+        );
+        Ok(())
     }
 
     fn unit(&self) -> Option<Unit> {
