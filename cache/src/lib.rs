@@ -31,6 +31,8 @@ mod memory;
 mod order;
 pub mod packed;
 mod stats;
+#[cfg(feature = "testing")]
+pub mod testing;
 
 pub use cache::{Cache, MIN_BYTES, Reader};
 pub use counts::CountCache;

@@ -41,6 +41,8 @@ pub mod limits;
 mod overlay;
 mod query;
 mod read;
+#[cfg(feature = "rocksdb")]
+mod rebuild;
 mod row;
 mod rules;
 mod schema;

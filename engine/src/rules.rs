@@ -158,7 +158,7 @@ fn change_type(rows: &mut Overlay, list: List, id2: Id, newtype: AssocType) -> R
 }
 
 /// Replaces an edge whose time is `old`, and its inverse, which always has the same time.
-fn set_pair(
+pub(crate) fn set_pair(
     rows: &mut Overlay,
     list: List,
     id2: Id,

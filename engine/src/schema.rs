@@ -215,6 +215,12 @@ impl TypeDef {
         Ok(Fields::from_sorted(kept))
     }
 
+    /// Whether each field that is set is declared, with that kind.
+    pub(crate) fn holds(&self, fields: &Fields) -> bool {
+        let kind = |number: u16| self.fields.get(usize::from(number)).map(|field| field.kind);
+        fields.as_ref().iter().all(|(number, value)| kind(number) == Some(value.kind()))
+    }
+
     /// Renumbers a row of type `from` for this type, which must have each field that is set.
     pub(crate) fn adopt(&self, from: &Self, fields: FieldsRef) -> Result<Fields> {
         let mut row = BTreeMap::new();

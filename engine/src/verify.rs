@@ -105,7 +105,7 @@ fn check_lists(view: &dyn View, schema: &Schema, report: &mut Report) -> Result<
 fn check_edge(view: &dyn View, schema: &Schema, list: List, edge: &Edge) -> Result<()> {
     let name = || format!("{} {}", describe(schema, list), edge.id2);
     let def = schema.assoc(list.atype)?;
-    if !fits(def, &edge.fields) {
+    if !def.holds(&edge.fields) {
         fail!(Storage, "edge {} has a field that its type does not declare", name());
     }
     if view.time(list, edge.id2)? != Some(edge.time) {
@@ -137,7 +137,7 @@ fn check_index(view: &dyn View, _: &Schema, report: &mut Report) -> Result<()> {
 
 fn check_objects(view: &dyn View, schema: &Schema, report: &mut Report) -> Result<()> {
     let check = |id: Id, def: Result<&TypeDef>, fields: &Fields| match def {
-        Ok(def) if fits(def, fields) => Ok(()),
+        Ok(def) if def.holds(fields) => Ok(()),
         _ => fail!(Storage, "object {id} does not fit a declared type"),
     };
     view.rows(Table::Objects, &mut |row| {
@@ -164,11 +164,6 @@ fn check_log(view: &dyn View, _: &Schema, report: &mut Report) -> Result<()> {
         Continue(())
     })?;
     joins(end, view.tip().stamp.position)
-}
-
-fn fits(def: &TypeDef, fields: &Fields) -> bool {
-    let kind = |number: u16| def.fields.get(usize::from(number)).map(|field| field.kind);
-    fields.as_ref().iter().all(|(number, value)| kind(number) == Some(value.kind()))
 }
 
 fn describe(schema: &Schema, List { id1, atype }: List) -> String {

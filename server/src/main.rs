@@ -16,6 +16,7 @@ enum Command {
     Import(cli::import::Import),
     Export(cli::export::Export),
     Verify(cli::verify::Verify),
+    Repair(cli::repair::Repair),
 }
 
 fn main() -> ExitCode {
@@ -31,6 +32,7 @@ fn main() -> ExitCode {
         Command::Import(command) => command.run(),
         Command::Export(command) => command.run(),
         Command::Verify(command) => command.run(),
+        Command::Repair(command) => command.run(),
     };
     let reader_left = |error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe;
     match done {

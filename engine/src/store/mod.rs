@@ -12,7 +12,7 @@ use std::ops::{ControlFlow, RangeInclusive};
 use bincode::{BorrowDecode, Encode};
 pub use memory::MemoryStore;
 #[cfg(feature = "rocksdb")]
-pub use rocks::{RocksOptions, RocksStore};
+pub use rocks::{Repaired, RocksOptions, RocksStore, repair};
 
 use crate::{
     Edge, EdgeRef, Head, Id, List, Object, Place, Record, Result, Schema, Stamp, Time, fail,

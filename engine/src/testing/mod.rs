@@ -1,8 +1,10 @@
 //! What tests and fuzz targets share: a model too simple to be wrong, and operations to run on it.
 
+mod files;
 mod model;
 mod steps;
 
+pub use files::{copy_tree, files};
 pub use model::Model;
 pub use steps::{ASSOC_TYPES, IDS, Seed, Step, declare_types};
 
@@ -65,4 +67,9 @@ macro_rules! proptest_cases {
             ..Default::default()
         }
     };
+}
+
+/// The seed of the tests that do not use proptest: `ASSOCDB_SEED`, or 1.
+pub fn seed() -> u64 {
+    std::env::var("ASSOCDB_SEED").map_or(1, |n| n.parse().expect("ASSOCDB_SEED is a number"))
 }

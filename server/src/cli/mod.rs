@@ -5,6 +5,7 @@ pub mod import;
 mod password;
 pub mod query;
 mod remote;
+pub mod repair;
 pub mod serve;
 mod sheet;
 mod target;

@@ -25,7 +25,11 @@ impl Verify {
         let Report { types, objects, lists, edges, changes, problems, described } =
             store::read(&store, assocdb::verify)?;
         described.iter().for_each(|problem| eprintln!("{problem}"));
-        ensure!(problems == 0, "{} is damaged; problems found: {problems}", self.dir.display());
+        ensure!(
+            problems == 0,
+            "{} is damaged; problems found: {problems}. Restore a copy, or run assocdb repair",
+            self.dir.display()
+        );
         Ok(writeln!(
             std::io::stdout(),
             "ok: {types} types, {objects} objects, {edges} edges in {lists} lists, {changes} logged changes"

@@ -202,3 +202,28 @@ pub fn declare(client: &mut Client) {
          TYPE.ASSOC follows INVERSE followed_by FIELD note bytes    => +OK",
     );
 }
+
+/// The server's library on a loopback port, over any source. It stops when dropped.
+pub struct InProcess {
+    pub address: SocketAddr,
+    _runtime: tokio::runtime::Runtime,
+}
+
+impl InProcess {
+    /// It has one network thread, so whatever blocks that thread stops every client.
+    pub fn start(source: std::sync::Arc<dyn assocdb::source::Source>, cache_bytes: usize) -> Self {
+        let cache = assocdb_cache::Cache::new(source, cache_bytes).expect("a cache");
+        let server = assocdb_server::Server::new(cache, None, 10_000);
+        let mut builder = tokio::runtime::Builder::new_multi_thread();
+        let runtime = builder.worker_threads(1).enable_all().build().expect("a runtime");
+        let listener =
+            runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).expect("a port");
+        let address = listener.local_addr().expect("an address");
+        runtime.spawn(server.run(listener, std::future::pending()));
+        Self { address, _runtime: runtime }
+    }
+
+    pub fn client(&self) -> Client {
+        Client::connect(self.address)
+    }
+}

@@ -4,7 +4,7 @@ use std::ops::Deref;
 use std::path::Path;
 
 use bincode::Encode;
-use rocksdb::{ColumnFamily, DB, Options, WriteBatch, WriteOptions};
+use rocksdb::{ColumnFamily, DB, WriteBatch, WriteOptions};
 
 use super::options::Settings;
 use super::storage;
@@ -21,11 +21,13 @@ pub(super) enum Family {
     Index,
     Objects,
     Log,
+    /// Only repair reads it. Without the types, one bad block would make every row meaningless.
+    SchemaCopy,
 }
 
 impl Family {
-    pub(super) const ALL: [Self; 5] =
-        [Self::Meta, Self::Lists, Self::Index, Self::Objects, Self::Log];
+    pub(super) const ALL: [Self; 6] =
+        [Self::Meta, Self::Lists, Self::Index, Self::Objects, Self::Log, Self::SchemaCopy];
 
     pub(super) fn name(self) -> &'static str {
         match self {
@@ -34,6 +36,7 @@ impl Family {
             Self::Index => "index",
             Self::Objects => "objects",
             Self::Log => "log",
+            Self::SchemaCopy => "schema_copy",
         }
     }
 }
@@ -48,7 +51,7 @@ impl From<Table> for Family {
     }
 }
 
-pub(super) struct Database(DB);
+pub(super) struct Database(pub(super) DB);
 
 impl Deref for Database {
     type Target = DB;
@@ -67,12 +70,9 @@ impl Database {
     }
 
     /// Opens without changing any file.
-    pub(super) fn open_read_only(
-        path: &Path,
-        settings: &Settings,
-        options: &Options,
-    ) -> Result<Self> {
-        let db = DB::open_cf_descriptors_read_only(options, path, settings.families()?, false);
+    pub(super) fn open_read_only(path: &Path, settings: &Settings) -> Result<Self> {
+        let (options, families) = (settings.database()?, settings.families()?);
+        let db = DB::open_cf_descriptors_read_only(&options, path, families, false);
         db.map(Self).map_err(storage)
     }
 
@@ -140,7 +140,11 @@ impl Rows<'_> {
             Effect::Object(id, object) => {
                 self.set(Family::Objects, NumberKey::new(id.0), object.as_ref());
             }
-            Effect::Type(def) => self.set(Family::Meta, keys::type_key(def.number), Some(def)),
+            Effect::Type(def) => {
+                for family in [Family::Meta, Family::SchemaCopy] {
+                    self.set(family, keys::type_key(def.number), Some(def));
+                }
+            }
         }
     }
 

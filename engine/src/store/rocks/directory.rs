@@ -50,12 +50,7 @@ impl Directory {
     }
 
     fn is_empty(&self) -> io::Result<bool> {
-        for entry in fs::read_dir(&self.path)? {
-            if !["lost+found", NEW_SEAL].map(Into::into).contains(&entry?.file_name()) {
-                return Ok(false);
-            }
-        }
-        Ok(true)
+        Ok(list(&self.path)?.iter().all(|name| name == "lost+found" || name == NEW_SEAL))
     }
 
     pub(super) fn path(&self) -> &Path {
@@ -128,6 +123,14 @@ impl SealFile {
     pub(super) fn sync(&self) -> io::Result<()> {
         self.0.sync_data()
     }
+}
+
+/// The names in a directory, sorted.
+pub(super) fn list(path: &Path) -> io::Result<Vec<String>> {
+    let name = |entry: io::Result<fs::DirEntry>| Ok(entry?.file_name().to_string_lossy().into());
+    let mut names = fs::read_dir(path)?.map(name).collect::<io::Result<Vec<_>>>()?;
+    names.sort_unstable();
+    Ok(names)
 }
 
 fn write_durably(path: &Path, bytes: &[u8]) -> io::Result<()> {

@@ -4,9 +4,12 @@
 //! opening it for writing deletes whatever files a damaged manifest no longer mentions.
 
 mod database;
+mod diagnosis;
 mod directory;
 mod options;
+mod repair;
 mod view;
+mod wreck;
 
 use std::path::Path;
 use std::sync::atomic::Ordering;
@@ -17,6 +20,7 @@ use directory::{Directory, SealFile};
 pub use options::RocksOptions;
 use options::Settings;
 use parking_lot::{Mutex, RwLock};
+pub use repair::{Repaired, repair};
 
 use super::{Batch, Store, Tip, View};
 use crate::format::keys::{self, NumberKey};
@@ -164,18 +168,18 @@ fn compact(db: &Database, family: Family, up_to: Option<&[u8]>) {
 
 /// Opens read-only, and refuses a database that holds less than the seal vouches for.
 fn open_checked(directory: &Directory, settings: &Settings) -> Result<Database> {
-    let (sealed, path) = (directory.sealed()?, directory.rocksdb());
-    let db = Database::open_read_only(&path, settings, &settings.database()?)?;
-    let found = db.view(|view| view.tip().stamp.position)?;
-    if found < sealed {
-        fail!(
-            Storage,
-            "the log ends at change {found}, but {sealed} were committed: a *.log or MANIFEST-* \
-             file in {} is damaged, cut short or missing",
-            path.display()
-        );
-    }
-    Ok(db)
+    open_up_to(directory.sealed()?, &directory.rocksdb(), settings)
+}
+
+fn open_up_to(sealed: u64, path: &Path, settings: &Settings) -> Result<Database> {
+    let checked = Database::open_read_only(path, settings).and_then(|db| {
+        let found = db.view(|view| view.tip().stamp.position)?;
+        if found < sealed {
+            fail!(Storage, "the log ends at change {found}, but {sealed} were committed");
+        }
+        Ok(db)
+    });
+    checked.map_err(|error| diagnosis::name_suspects(&error, path, settings))
 }
 
 fn open_writable(directory: &Directory, settings: &Settings) -> Result<(Database, Tip)> {
@@ -192,9 +196,10 @@ fn open_writable(directory: &Directory, settings: &Settings) -> Result<(Database
 
 fn advise(directory: &Directory) -> impl FnOnce(Error) -> Error {
     move |error| match error.class() {
-        Class::Storage => {
-            Class::Storage.error(format!("cannot open {}: {error}", directory.path().display()))
-        }
+        Class::Storage => Class::Storage.error(format!(
+            "cannot open {}: {error}. If the data is damaged, restore a copy or run assocdb repair",
+            directory.path().display()
+        )),
         _ => error,
     }
 }

@@ -47,9 +47,20 @@ impl Settings {
 
     pub(super) fn database(&self) -> Result<Options> {
         // Each write-ahead log names the one before it, so that a missing one is noticed.
-        let mut options = from_string("track_and_verify_wals=true")?;
+        let mut options = self.common(from_string("track_and_verify_wals=true")?);
         // The default mode drops everything after a damaged record, and opens as if all were well.
         options.set_wal_recovery_mode(DBRecoveryMode::TolerateCorruptedTailRecords);
+        Ok(options)
+    }
+
+    /// For salvage, which takes whatever is there.
+    pub(super) fn lenient(&self) -> Options {
+        let mut options = self.common(Options::default());
+        options.set_wal_recovery_mode(DBRecoveryMode::SkipAnyCorruptedRecord);
+        options
+    }
+
+    fn common(&self, mut options: Options) -> Options {
         options.set_db_write_buffer_size(self.sizes.write_buffer_bytes);
         // Bounds the replay after a crash.
         options.set_max_total_wal_size(2 * self.sizes.write_buffer_bytes as u64);
@@ -66,7 +77,7 @@ impl Settings {
                 tracing::warn!(target: "rocksdb", "{}", line.trim_end());
             }
         }));
-        Ok(options)
+        options
     }
 
     pub(super) fn families(&self) -> Result<Vec<ColumnFamilyDescriptor>> {
@@ -111,7 +122,7 @@ impl Settings {
                     }
                 });
             }
-            Family::Meta => {}
+            Family::Meta | Family::SchemaCopy => {}
         }
         options.set_block_based_table_factory(&table);
         Ok(options)
