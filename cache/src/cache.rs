@@ -1,6 +1,7 @@
 //! The cached graph: hits at once, misses through fills, writes through the source.
 
 use std::cell::Cell;
+use std::collections::VecDeque;
 use std::ops::ControlFlow::{self, Continue};
 use std::sync::Arc;
 
@@ -80,6 +81,36 @@ impl Drop for Reader<'_> {
     }
 }
 
+/// Queries to be answered in order, and how far [`Cache::read`] has got with them.
+#[derive(Debug, Default)]
+pub struct Reads {
+    queries: Vec<Query>,
+    /// Which of them have needed the source.
+    missed: Vec<bool>,
+    done: usize,
+    fill_rounds: usize,
+    /// The source's answers to the next few.
+    fetched: VecDeque<Result<Answer>>,
+}
+
+impl From<Vec<Query>> for Reads {
+    fn from(queries: Vec<Query>) -> Self {
+        Self { missed: vec![false; queries.len()], queries, ..Self::default() }
+    }
+}
+
+impl Reads {
+    /// Whether every query has been answered.
+    pub fn is_done(&self) -> bool {
+        self.done == self.queries.len()
+    }
+
+    /// The memory of the answers that wait to be taken.
+    pub fn memory_bytes(&self) -> usize {
+        self.fetched.iter().flatten().map(Answer::weight).sum()
+    }
+}
+
 /// What a run of queries waits for next.
 enum Wait {
     Fills(Vec<Landed>),
@@ -94,7 +125,7 @@ impl Cache {
             fail!(Invalid, "a cache needs at least {MIN_BYTES} bytes, not {bytes}");
         }
         let ordered = Arc::new(Ordered::new(Contents::new(bytes)?));
-        source.subscribe(Arc::clone(&ordered) as _);
+        source.subscribe(Arc::downgrade(&ordered) as _);
         let (hits, misses, source_reads) = Default::default();
         Ok(Self { source, ordered, hits, misses, source_reads })
     }
@@ -106,38 +137,14 @@ impl Cache {
     }
 
     /// Answers queries in order, each at a point in history no earlier than the one before. Their
-    /// misses are fetched together. Returns how many were answered, which is all unless `reply`
-    /// breaks. `reply` runs with the gate held.
+    /// misses are fetched together. `reply` runs with the gate held; if it breaks, a later call goes
+    /// on from there.
     pub async fn read(
         &self,
-        queries: &[Query],
+        reads: &mut Reads,
         mut reply: impl FnMut(&Schema, &Query, Result<Found>) -> ControlFlow<()>,
-    ) -> usize {
-        let (mut missed, mut done, mut rounds) = (vec![false; queries.len()], 0, 0);
-        'answer: loop {
-            let wait = {
-                let reader = self.reader();
-                loop {
-                    let Some(query) = queries.get(done) else { break 'answer };
-                    let Some(found) = reader.lookup(query, !missed[done]) else { break };
-                    done += 1;
-                    if reply(reader.schema(), query, found).is_break() {
-                        break 'answer;
-                    }
-                }
-                let (mut fills, mut end) = (Vec::new(), done);
-                for (index, query) in queries.iter().enumerate().skip(done) {
-                    if reader.misses(query, &mut fills) {
-                        (missed[index], end) = (true, index + 1);
-                    }
-                }
-                rounds += 1;
-                if fills.is_empty() || rounds > FILL_ROUNDS {
-                    Wait::Source(end)
-                } else {
-                    Wait::Fills(self.fill(reader, fills))
-                }
-            };
+    ) {
+        while let Some(wait) = self.advance(reads, &mut reply) {
             match wait {
                 // Waiters look in the cache again: the fill itself may be older than their query.
                 Wait::Fills(flights) => {
@@ -147,22 +154,45 @@ impl Cache {
                 }
                 // Hits between two misses go too, or their answers could run backward in time.
                 Wait::Source(end) => {
-                    let answers = self.bypass(&queries[done..end]).await;
-                    let schema = self.schema();
-                    for answer in answers {
-                        let query = &queries[done];
-                        missed[done] = true;
-                        done += 1;
-                        let found = query.check(&schema).and(answer).map(Found::Fetched);
-                        if reply(&schema, query, found).is_break() {
-                            break 'answer;
-                        }
-                    }
+                    reads.fetched = self.bypass(&reads.queries[reads.done..end]).await.into();
                 }
             }
         }
-        self.misses.add(missed[..done].iter().filter(|&&missed| missed).count() as u64);
-        done
+    }
+
+    /// Answers as many queries as it can now. Returns what the next one needs, unless none is wanted.
+    fn advance(
+        &self,
+        reads: &mut Reads,
+        reply: &mut impl FnMut(&Schema, &Query, Result<Found>) -> ControlFlow<()>,
+    ) -> Option<Wait> {
+        let reader = self.reader();
+        loop {
+            let (query, missed) = (reads.queries.get(reads.done)?, &mut reads.missed[reads.done]);
+            let found = if let Some(answer) = reads.fetched.pop_front() {
+                *missed = true;
+                query.check(reader.schema()).and(answer).map(Found::Fetched)
+            } else if let Some(found) = reader.lookup(query, !*missed) {
+                found
+            } else {
+                break;
+            };
+            self.misses.add((*missed).into());
+            reads.done += 1;
+            reply(reader.schema(), query, found).continue_value()?;
+        }
+        let (mut fills, mut end) = (Vec::new(), reads.done);
+        for (index, query) in reads.queries.iter().enumerate().skip(reads.done) {
+            if reader.misses(query, &mut fills) {
+                (reads.missed[index], end) = (true, index + 1);
+            }
+        }
+        reads.fill_rounds += 1;
+        Some(if fills.is_empty() || reads.fill_rounds > FILL_ROUNDS {
+            Wait::Source(end)
+        } else {
+            Wait::Fills(self.fill(reader, fills))
+        })
     }
 
     fn fill(&self, reader: Reader, fills: Vec<Fill>) -> Vec<Landed> {
@@ -247,7 +277,7 @@ impl Graph for Cache {
             return hit.map(Found::into_answer);
         }
         let mut answer = None;
-        pollster::block_on(self.read(&[query], |_, _, found| {
+        pollster::block_on(self.read(&mut vec![query].into(), |_, _, found| {
             answer = Some(found.map(Found::into_answer));
             Continue(())
         }));

@@ -34,7 +34,7 @@ mod stats;
 #[cfg(feature = "testing")]
 pub mod testing;
 
-pub use cache::{Cache, MIN_BYTES, Reader};
+pub use cache::{Cache, MIN_BYTES, Reader, Reads};
 pub use counts::CountCache;
 pub use infer::Found;
 pub use stats::Stats;

@@ -48,7 +48,7 @@ proptest! {
                 }
             }
             let mut answers = Vec::new();
-            pollster::block_on(cache.read(&queries, |_, _, found| {
+            pollster::block_on(cache.read(&mut queries.clone().into(), |_, _, found| {
                 answers.push(classed(found.map(Found::into_answer)));
                 Continue(())
             }));

@@ -5,9 +5,9 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
-use std::ops::ControlFlow::Continue;
+use std::ops::ControlFlow::{Break, Continue};
 use std::pin::Pin;
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, Weak, mpsc};
 use std::task::{Context, Waker};
 
 use assocdb::source::{Done, Feed, Source};
@@ -17,21 +17,21 @@ use assocdb::{
     Answer, Condition, Graph, Id, List, Outcome, Query, Record, Retention, Schema, Shard, Stamp,
     Time, Transaction, Values, Write,
 };
-use assocdb_cache::{Cache, Found, MIN_BYTES};
+use assocdb_cache::{Cache, Found, MIN_BYTES, Reads};
 use parking_lot::Mutex;
 use proptest::prelude::*;
 
 /// Holds back what passes between a cache and a shard.
 #[derive(Default)]
 struct Delays {
-    cache: Mutex<Option<Arc<dyn Feed>>>,
+    cache: Mutex<Option<Weak<dyn Feed>>>,
     fetches: Mutex<Vec<(Vec<Query>, Done<Answer>)>>,
     records: Mutex<VecDeque<Record>>,
 }
 
 impl Delays {
     fn cache(&self) -> Arc<dyn Feed> {
-        self.cache.lock().clone().expect("a subscriber")
+        self.cache.lock().as_ref().and_then(Weak::upgrade).expect("a subscriber")
     }
 }
 
@@ -44,7 +44,7 @@ impl Source for Delays {
         unreachable!("writes go straight to the shard, as another client's would");
     }
 
-    fn subscribe(&self, feed: Arc<dyn Feed>) {
+    fn subscribe(&self, feed: Weak<dyn Feed>) {
         *self.cache.lock() = Some(feed);
     }
 }
@@ -84,7 +84,7 @@ impl World {
         let (store, delays) = (MemoryStore::default(), Arc::new(Delays::default()));
         let (shard, cache) = (open(&store), Cache::new(Arc::clone(&delays) as _, cache_bytes));
         declare_types(&shard);
-        shard.subscribe(Arc::clone(&delays) as _);
+        shard.subscribe(Arc::downgrade(&delays) as _);
         let history = RefCell::new(vec![Model::new(shard.schema())]);
         let (shard, cache) = (RefCell::new(shard), cache.expect("a cache"));
         Self {
@@ -132,7 +132,7 @@ impl World {
     fn reopen(&self) {
         self.shard.replace(open(&self.store));
         self.fed.set(self.history.borrow().len() - 1);
-        self.shard.borrow().subscribe(Arc::clone(&self.delays) as _);
+        self.shard.borrow().subscribe(Arc::downgrade(&self.delays) as _);
     }
 
     /// A pipeline. Each answer must be true of a state that the feed has reached, and that is no older
@@ -140,16 +140,20 @@ impl World {
     fn read(&self, queries: Vec<Query>) -> Reading<'_> {
         let mut state = self.fed.get();
         Box::pin(async move {
-            let check = |_: &Schema, query: &Query, found: assocdb::Result<Found>| {
+            let mut check = |_: &Schema, query: &Query, found: assocdb::Result<Found>| {
                 let (answer, history) =
                     (found.expect("an answer").into_answer(), self.history.borrow());
                 let true_at =
                     (state..=self.fed.get()).find(|&at| history[at].query(query) == answer);
                 state =
                     true_at.unwrap_or_else(|| panic!("{query:?} is stale or early: {answer:?}"));
-                Continue(())
+                // As when a client's replies must be sent before more are made.
+                if state.is_multiple_of(3) { Break(()) } else { Continue(()) }
             };
-            assert_eq!(self.cache.read(&queries, check).await, queries.len());
+            let mut reads = Reads::from(queries);
+            while !reads.is_done() {
+                self.cache.read(&mut reads, &mut check).await;
+            }
         })
     }
 

@@ -8,7 +8,7 @@
 //! - A reply reflects at least what the feed had delivered when the request was made.
 //! - No reply carries a new epoch before the feed has reset to that epoch.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use crate::{Answer, Outcome, Query, Record, Result, Schema, Stamp, Transaction};
 
@@ -32,8 +32,8 @@ pub trait Source: Send + Sync {
     /// Runs transactions in order, and replies once they are durable.
     fn submit(&self, transactions: Vec<Transaction>, done: Done<Vec<Outcome>>);
 
-    /// Resets `feed` to the present before returning, then sends it every later change.
-    fn subscribe(&self, feed: Arc<dyn Feed>);
+    /// Resets `feed` to the present before returning, then sends it every later change while it lives.
+    fn subscribe(&self, feed: Weak<dyn Feed>);
 }
 
 /// What a source tells its subscribers, one call at a time and in order.

@@ -11,6 +11,7 @@ use assocdb_server::{Progress, Server, Session};
 fn parse(bytes: &[u8], piece: usize) -> (Vec<Vec<Vec<u8>>>, bool) {
     let (mut requests, mut parsed) = (Requests::default(), Vec::new());
     for piece in bytes.chunks(piece) {
+        requests.make_room();
         requests.buffer().extend_from_slice(piece);
         while let Ok(Some(request)) = requests.peek() {
             parsed.push(request.map(<[u8]>::to_vec).collect());

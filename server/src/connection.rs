@@ -14,7 +14,7 @@ use tokio::net::TcpStream;
 use tokio::sync::watch;
 
 use crate::resp::Replies;
-use crate::{Progress, Server, Session, limits};
+use crate::{Progress, Server, Session};
 
 /// How long a closing connection gives its client to take the last reply.
 const LINGER: Duration = Duration::from_secs(1);
@@ -68,12 +68,11 @@ impl Connection {
             if self.ended {
                 return Ok(());
             }
-            let buffer = self.session.requests.buffer();
-            // Reading leaves what the buffer held until now uncharged, if it has been let go.
-            self.server.rebuffer(&mut self.charged, buffer.len())?;
+            self.session.requests.make_room();
+            self.account()?;
             tokio::select! {
                 biased;
-                received = self.stream.read_buf(buffer) => self.ended = received? == 0,
+                received = self.stream.read_buf(self.session.requests.buffer()) => self.ended = received? == 0,
                 _ = &mut stopped => return Ok(()),
             }
         }
@@ -81,36 +80,36 @@ impl Connection {
 
     /// Sends every reply. Returns whether requests arrived while it waited.
     async fn send(&mut self) -> io::Result<bool> {
-        let Session { requests, replies, .. } = &mut self.session;
         let mut received = false;
-        while self.sent < replies.buffer.len() {
-            match self.stream.try_write(&replies.buffer[self.sent..]) {
+        while self.sent < self.session.replies.buffer.len() {
+            match self.stream.try_write(&self.session.replies.buffer[self.sent..]) {
                 Err(full) if full.kind() == ErrorKind::WouldBlock => {}
                 written => {
                     self.sent += written?;
                     continue;
                 }
             }
-            if requests.unanswered_bytes() > limits::UNREAD_PIPELINE_BYTES {
-                let limit = limits::UNREAD_PIPELINE_BYTES;
-                let message =
-                    format!("past the limit of {limit} bytes sent without reading a reply");
-                return Err(io::Error::new(ErrorKind::QuotaExceeded, message));
-            }
-            self.server
-                .rebuffer(&mut self.charged, requests.memory_bytes() + replies.buffer.len())?;
+            self.session.requests.make_room();
+            self.account()?;
             let (mut reader, writer) = self.stream.split();
             tokio::select! {
                 ready = writer.writable() => ready?,
-                read = reader.read_buf(requests.buffer()), if !self.ended => {
+                read = reader.read_buf(self.session.requests.buffer()), if !self.ended => {
                     (self.ended, received) = (read? == 0, true);
                 }
             }
         }
         self.sent = 0;
-        replies.buffer.clear();
-        replies.buffer.shrink_to(KEPT_REPLY_BYTES);
+        self.session.replies.buffer.clear();
+        self.session.replies.buffer.shrink_to(KEPT_REPLY_BYTES);
         Ok(received)
+    }
+
+    /// Holds the connection to its limits, before it waits for its client.
+    fn account(&mut self) -> io::Result<()> {
+        let bytes = self.session.memory_bytes();
+        let within = bytes.and_then(|bytes| self.server.rebuffer(&mut self.charged, bytes));
+        within.map_err(|limit| io::Error::new(ErrorKind::QuotaExceeded, limit))
     }
 }
 

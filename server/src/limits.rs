@@ -6,6 +6,10 @@ pub const REQUEST_BYTES: usize = 16 << 20;
 pub const ARGUMENTS: usize = 1 << 17;
 /// Bytes in one inline request. A longer one closes the connection.
 pub const INLINE_BYTES: usize = 64 << 10;
+/// Bytes of requests that may wait on a connection that has not given the password.
+pub const UNAUTHENTICATED_BYTES: usize = 16 << 10;
+/// Bytes in one reply, with the field names and defaults that each row repeats.
+pub const REPLY_BYTES: usize = 128 << 20;
 /// Connections at once, unless the operator or the system allows fewer.
 pub const CONNECTIONS: usize = 20_000;
 /// Bytes of requests that a client may send ahead while it reads no replies.

@@ -2,20 +2,23 @@
 
 use assocdb::{
     Answer, Edge, EdgeRef, FieldsRef, Object, ObjectRef, Outcome, Query, Result, Schema, TypeDef,
+    fail,
 };
 use assocdb_cache::Found;
 
 use crate::commands::cursor;
+use crate::limits::REPLY_BYTES;
 use crate::resp::Replies;
 
 #[inline]
 pub(crate) fn answer(out: &mut Replies, schema: &Schema, query: &Query, found: Result<Found>) {
+    let start = out.buffer.len();
     if let Err(error) = found.and_then(|found| try_answer(out, schema, query, found)) {
+        out.buffer.truncate(start);
         out.error(&error);
     }
 }
 
-/// Fails only before it has written anything.
 #[inline]
 fn try_answer(out: &mut Replies, schema: &Schema, query: &Query, found: Found) -> Result<()> {
     let def = || schema.assoc(query.atype().unwrap_or_default());
@@ -25,10 +28,10 @@ fn try_answer(out: &mut Replies, schema: &Schema, query: &Query, found: Found) -
         Found::Fetched(Answer::Object(found)) => {
             object(out, schema, found.as_ref().map(Object::as_ref))?
         }
-        Found::Run(run) => edges(out, def()?, run),
-        Found::Picked(picked) => edges(out, def()?, picked.iter().copied()),
+        Found::Run(run) => edges(out, def()?, run)?,
+        Found::Picked(picked) => edges(out, def()?, picked.iter().copied())?,
         Found::Fetched(Answer::Edges(found) | Answer::Prefix(found, _)) => {
-            edges(out, def()?, found.iter().map(Edge::as_ref));
+            edges(out, def()?, found.iter().map(Edge::as_ref))?;
         }
         Found::Fetched(Answer::Scan(rows, next)) => {
             let def = def()?;
@@ -38,7 +41,7 @@ fn try_answer(out: &mut Replies, schema: &Schema, query: &Query, found: Found) -
             for (id1, row) in rows {
                 out.array(4);
                 out.decimal(id1.0);
-                edge(out, def, row.as_ref());
+                edge(out, def, row.as_ref())?;
             }
         }
     }
@@ -59,19 +62,28 @@ fn object(out: &mut Replies, schema: &Schema, object: Option<ObjectRef>) -> Resu
 }
 
 #[inline]
-fn edges<'a>(out: &mut Replies, def: &TypeDef, edges: impl ExactSizeIterator<Item = EdgeRef<'a>>) {
+fn edges<'a>(
+    out: &mut Replies,
+    def: &TypeDef,
+    edges: impl ExactSizeIterator<Item = EdgeRef<'a>>,
+) -> Result<()> {
     out.array(edges.len());
     for row in edges {
         out.array(3);
-        edge(out, def, row);
+        edge(out, def, row)?;
     }
+    Ok(())
 }
 
 #[inline]
-fn edge(out: &mut Replies, def: &TypeDef, edge: EdgeRef) {
+fn edge(out: &mut Replies, def: &TypeDef, edge: EdgeRef) -> Result<()> {
     out.decimal(edge.id2.0);
     out.decimal(edge.time.0);
     fields(out, def, edge.fields);
+    if out.buffer.len() > REPLY_BYTES {
+        fail!(TooBig, "the reply is past the limit of {REPLY_BYTES} bytes; ask for fewer edges");
+    }
+    Ok(())
 }
 
 #[inline]

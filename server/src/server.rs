@@ -1,6 +1,5 @@
 //! What all connections share, and the loop that accepts them.
 
-use std::io::{self, ErrorKind};
 use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
@@ -109,7 +108,7 @@ impl Server {
     /// Notes that a connection which was `charged` now buffers `bytes`. Fails if that is growth, and
     /// takes the total past its limit.
     #[inline]
-    pub(crate) fn rebuffer(&self, charged: &mut usize, bytes: usize) -> io::Result<()> {
+    pub(crate) fn rebuffer(&self, charged: &mut usize, bytes: usize) -> Result<(), String> {
         let before = std::mem::replace(charged, bytes.saturating_sub(limits::FREE_BUFFER_BYTES));
         if *charged < before {
             self.buffered_bytes.fetch_sub(before - *charged, Relaxed);
@@ -117,8 +116,7 @@ impl Server {
             && self.buffered_bytes.fetch_add(growth, Relaxed) + growth > limits::BUFFERED_BYTES
         {
             let limit = limits::BUFFERED_BYTES;
-            let message = format!("past the limit of {limit} bytes buffered for all connections");
-            return Err(io::Error::new(ErrorKind::QuotaExceeded, message));
+            return Err(format!("past the limit of {limit} bytes buffered for all connections"));
         }
         Ok(())
     }

@@ -9,9 +9,11 @@ use std::sync::Arc;
 
 use assocdb::{Error, Query, Result, Schema, Write, fail, quoted};
 
+use assocdb_cache::Reads;
+
 use crate::commands::{self, Args, Client, Command, LocalFn, Run};
 use crate::resp::{Replies, Request, Requests};
-use crate::{Server, render};
+use crate::{Server, limits, render};
 
 /// Replies are sent once this many bytes wait, which bounds them to this plus one reply.
 const SEND_BYTES: usize = 64 << 10;
@@ -29,7 +31,7 @@ pub struct Session {
     server: Arc<Server>,
     client: Client,
     /// Reads that are out of `requests` but not answered yet.
-    reads: Vec<Query>,
+    reads: Reads,
 }
 
 /// Why [`Session::run`] returned. In every case the replies should be sent now.
@@ -86,11 +88,24 @@ impl Session {
         Progress::Closed
     }
 
+    /// The memory that its requests, fetched answers and replies take. Fails if more requests wait
+    /// than this client may have.
+    pub(crate) fn memory_bytes(&self) -> Result<usize, String> {
+        let (limit, when) = match self.client.authenticated {
+            true => (limits::UNREAD_PIPELINE_BYTES, "without reading a reply"),
+            false => (limits::UNAUTHENTICATED_BYTES, "before authentication"),
+        };
+        if self.requests.unanswered_bytes() > limit {
+            return Err(format!("past the limit of {limit} bytes sent {when}"));
+        }
+        Ok(self.requests.memory_bytes() + self.reads.memory_bytes() + self.replies.buffer.len())
+    }
+
     fn answer_hits(&mut self) -> Next {
         let Self { requests, replies, server, client, reads } = self;
         let cache = server.cache().reader();
         while replies.buffer.len() < SEND_BYTES {
-            if !reads.is_empty() {
+            if !reads.is_done() {
                 return Next::Reads;
             }
             let request = match requests.peek() {
@@ -105,7 +120,7 @@ impl Session {
                 Ok(Parsed::Read(query)) => match cache.get(&query) {
                     Some(found) => render::answer(replies, cache.schema(), &query, found),
                     None => {
-                        *reads = gather_reads(query, requests, cache.schema());
+                        *reads = gather_reads(query, requests, cache.schema()).into();
                         continue;
                     }
                 },
@@ -126,11 +141,14 @@ impl Session {
 
     async fn read(&mut self) {
         let replies = &mut self.replies;
-        let answered = self.server.cache().read(&self.reads, |schema, query, found| {
+        let reading = self.server.cache().read(&mut self.reads, |schema, query, found| {
             render::answer(replies, schema, query, found);
             if replies.buffer.len() < SEND_BYTES { Continue(()) } else { Break(()) }
         });
-        self.reads = self.reads.split_off(answered.await);
+        reading.await;
+        if self.reads.is_done() {
+            self.reads = Reads::default();
+        }
     }
 
     async fn write(&mut self, writes: Vec<Write>) {

@@ -55,6 +55,13 @@ fn the_summary_says_what_became_of_times_and_repeats() {
 }
 
 #[test]
+fn quotes_can_be_plain_text() {
+    let (_, edges) =
+        import("1\t2\t\"Great\" film\n", &["--columns", "id1,id2,note", "--no-quotes"]).unwrap();
+    assert_eq!(edges, "id1,id2,time,note\n1,2,0,\"\"\"Great\"\" film\"\n");
+}
+
+#[test]
 fn a_space_is_text_unless_it_follows_every_delimiter() {
     let edges = |file| import(file, &[]).unwrap().1;
     assert_eq!(edges("id1, id2, time, note\n1, 2, 3, hi\n"), "id1,id2,time,note\n1,2,3,hi\n");
@@ -64,7 +71,15 @@ fn a_space_is_text_unless_it_follows_every_delimiter() {
 #[test]
 fn a_bad_row_is_named_by_line_and_cause() {
     let fields = ["--columns", "id1,id2,stars:int,note"];
-    let cases: [(&str, &[&str], &str); 14] = [
+    let cases: [(&str, &[&str], &str); 18] = [
+        ("voter,candidate,weight\n1,100,5\n", &[], "does not show which columns"),
+        (
+            "1,2,5,\"so good\n3,4,6,meh\n5,6,7,a 12\" single\n",
+            &fields,
+            "line 1 opens a quote that closes in the middle",
+        ),
+        ("alice,bob\n", &["--columns", "id1,id2"], "no row of it has two ids"),
+        ("1,2,3\n", &["--columns", "id1,id2,time:int"], "time takes no kind"),
         ("1,2,3\n#N/A,5,6\n", &[], "line 2: id1 '#N/A'"),
         ("1,2,45365.416\n", &[], "may be a spreadsheet's day numbers"),
         ("1,2,3\r\n\r\n4,x,6\r\n", &[], "line 3: id2 'x' is not an unsigned"),

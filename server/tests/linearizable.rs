@@ -7,7 +7,7 @@ mod common;
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
-use std::sync::{Arc, Mutex, mpsc};
+use std::sync::{Arc, Mutex, OnceLock, Weak, mpsc};
 use std::time::{Duration, Instant};
 
 use assocdb::source::{Done, Feed, Source};
@@ -131,6 +131,7 @@ fn a_real_server_with_a_tiny_cache_is_linearizable() {
 struct Lagging {
     shard: Shard,
     fed: Arc<Mutex<Stamp>>,
+    relay: OnceLock<Arc<Relay>>,
     honest: bool,
 }
 
@@ -164,9 +165,11 @@ impl Source for Lagging {
         self.shard.submit(transactions, done);
     }
 
-    fn subscribe(&self, feed: Arc<dyn Feed>) {
+    fn subscribe(&self, feed: Weak<dyn Feed>) {
+        let feed = feed.upgrade().expect("a live cache");
         let ((sender, records), fed) = (mpsc::channel::<Record>(), Arc::clone(&self.fed));
-        self.shard.subscribe(Arc::new(Relay(Arc::clone(&feed), sender)));
+        let relay = self.relay.get_or_init(|| Arc::new(Relay(Arc::clone(&feed), sender)));
+        self.shard.subscribe(Arc::downgrade(relay) as _);
         std::thread::spawn(move || {
             for record in records {
                 std::thread::sleep(Duration::from_micros(300));
@@ -180,8 +183,10 @@ impl Source for Lagging {
 fn is_linearizable_over_a_late_feed(honest: bool) -> bool {
     let shard =
         Shard::new(Arc::new(MemoryStore::default()), Retention::default()).expect("a shard");
-    let server =
-        InProcess::start(Arc::new(Lagging { shard, fed: Arc::default(), honest }), 16 << 10);
+    let server = InProcess::start(
+        Arc::new(Lagging { shard, fed: Arc::default(), relay: OnceLock::new(), honest }),
+        16 << 10,
+    );
     declare(&mut server.client());
     porcupine_rs::check_operations(&record(server.address, 1500))
 }

@@ -215,3 +215,26 @@ fn with_data_at_ten_times_the_cache_memory_stays_under_the_formula() {
     println!("peak {} MiB, formula {} MiB", peak / MIB, formula / MIB);
     assert!(client.stat("cache_evictions") > objects / 2 && peak < formula);
 }
+
+#[test]
+fn replies_that_are_sent_in_parts_cost_one_store_read_each_and_count_as_misses() {
+    let (server, _dir) = social(&[]);
+    let (mut client, note) = (server.client(), "x".repeat(30_000));
+    client.pipeline((0..40).map(|n| format!("ASSOC.ADD 1 follows {n} 1 FIELDS note {note}")));
+    client.pipeline((0..40).map(|n| format!("ASSOC.RANGE {n} followed_by 0 9")));
+    client.pipeline(["ASSOC.SCAN follows 0 3"; 40]);
+    let stats = ["cache_hits", "cache_misses", "store_reads"].map(|name| client.stat(name));
+    assert_eq!(stats, [0, 80, 80]);
+}
+
+#[test]
+fn defaults_cannot_take_a_reply_past_its_limit() {
+    let (server, _dir) = social(&[]);
+    let mut client = server.client();
+    client.call(&format!("TYPE.ASSOC wide LIMIT 40000 FIELD d text DEFAULT {}", "x".repeat(4000)));
+    client.pipeline((0..40_000).map(|n| format!("ASSOC.ADD 1 wide {n} 1")));
+    client.script(
+        "ASSOC.RANGE 1 wide 0 40000 => -TOOBIG the reply is past the limit of 134217728 bytes...
+         ASSOC.COUNT 1 wide         => :40000",
+    );
+}

@@ -124,6 +124,12 @@ fn a_password_guards_every_command_and_other_addresses_need_one() {
          AUTH sesame                => +OK
          TYPE.LIST                  => []",
     );
+    let mut stranger = server.client();
+    stranger
+        .send(format!("*2\r\n$4\r\nAUTH\r\n$99999\r\n{}", "x".repeat(20_000)).as_bytes())
+        .unwrap();
+    assert!(stranger.reply().unwrap().ends_with("16384 bytes sent before authentication"));
+
     let query = ["query", "--server", &server.address.to_string(), "PING"];
     assert!(cli(&query).unwrap_err().contains("needs a password"));
     let output = assocdb().args(query).env("ASSOCDB_PASSWORD", "sesame").output().unwrap();

@@ -43,9 +43,8 @@ const _: () = assert!(HEADER_BYTES == 19);
 
 const DEAD: u8 = 0;
 const OBJECT: u8 = 1;
-const COUNT: u8 = 2;
-const PREFIX: u8 = 3;
-const POINT: u8 = 4;
+const PREFIX: u8 = 2;
+const POINT: u8 = 3;
 
 pub(super) struct Items {
     memory: MmapMut,
@@ -106,7 +105,6 @@ impl Items {
         let list = List::new(Id(header.id.get()), AssocType(header.atype.get()));
         Some(match header.kind {
             OBJECT => Key::Object(list.id1),
-            COUNT => Key::Count(list),
             PREFIX => Key::Prefix(list),
             POINT => {
                 let id2 = self.memory[at + HEADER_BYTES..].first_chunk()?;
@@ -154,7 +152,7 @@ impl Items {
     pub(super) fn insert(&mut self, at: usize, size: usize, key: Key, body: &[u8]) {
         let (kind, list) = match key {
             Key::Object(id) => (OBJECT, List::new(id, AssocType(0))),
-            Key::Count(list) => (COUNT, list),
+            Key::Count(_) => unreachable!("counts have a cache of their own"),
             Key::Prefix(list) => (PREFIX, list),
             Key::Point(list, id2) => {
                 self.memory[at + HEADER_BYTES..][..8].copy_from_slice(&id2.0.to_le_bytes());

@@ -23,7 +23,7 @@ use crate::{Class, Error, Id, Outcome, Record, Result, Schema, Stamp, Time, Tran
 const GROUP_TRANSACTIONS: usize = 4096;
 /// A group is committed in parts of about this size.
 const GROUP_BYTES: usize = 8 << 20;
-/// The wait between attempts to reopen the store.
+/// The least wait between attempts to reopen the store.
 const REOPEN_INTERVAL: Duration = Duration::from_millis(500);
 
 type WriteJob = Job<Transaction, Vec<Outcome>>;
@@ -116,16 +116,21 @@ impl Committer {
     }
 
     fn recover(&mut self) {
-        let shared = Arc::clone(&self.shared);
+        let (shared, started) = (Arc::clone(&self.shared), Instant::now());
+        let reopened = shared.store.reopen();
         let _no_reads = shared.epoch_gate.write();
-        let reopened = shared.store.reopen().and_then(|()| self.open_epoch());
+        let reopened = reopened.and_then(|()| self.open_epoch());
         // Even a failed attempt may have brought the doubtful write to light.
         match reopened.and(self.resync()) {
             Ok(()) => {
                 tracing::info!("resuming writes");
                 self.outage = None;
             }
-            Err(cause) => self.outage = Some((cause, Instant::now() + REOPEN_INTERVAL)),
+            Err(cause) => {
+                // An attempt may hold up reads, so attempts take at most a tenth of the time.
+                let wait = REOPEN_INTERVAL.max(9 * started.elapsed());
+                self.outage = Some((cause, Instant::now() + wait));
+            }
         }
     }
 

@@ -4,7 +4,7 @@ mod committer;
 mod queue;
 mod retention;
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
@@ -57,7 +57,7 @@ struct Shared {
 struct Published {
     stamp: Stamp,
     schema: Arc<Schema>,
-    feeds: Vec<Arc<dyn Feed>>,
+    feeds: Vec<Weak<dyn Feed>>,
 }
 
 impl Shard {
@@ -153,13 +153,17 @@ impl Shared {
     fn publish(&self, record: &Record, schema: &Arc<Schema>) {
         let mut published = self.published.lock();
         (published.stamp, published.schema) = (record.end(), Arc::clone(schema));
-        published.feeds.iter().for_each(|feed| feed.apply(record));
+        published.feeds.iter().flat_map(Weak::upgrade).for_each(|feed| feed.apply(record));
     }
 
     fn reset(&self, stamp: Stamp, schema: &Arc<Schema>) {
         let mut published = self.published.lock();
         (published.stamp, published.schema) = (stamp, Arc::clone(schema));
-        published.feeds.iter().for_each(|feed| feed.reset(stamp, Arc::clone(schema)));
+        published
+            .feeds
+            .iter()
+            .flat_map(Weak::upgrade)
+            .for_each(|feed| feed.reset(stamp, Arc::clone(schema)));
     }
 }
 
@@ -174,9 +178,12 @@ impl Source for Shard {
         self.writes.push(transactions, weight, done);
     }
 
-    fn subscribe(&self, feed: Arc<dyn Feed>) {
+    fn subscribe(&self, feed: Weak<dyn Feed>) {
         let mut published = self.shared.published.lock();
-        feed.reset(published.stamp, Arc::clone(&published.schema));
+        if let Some(feed) = feed.upgrade() {
+            feed.reset(published.stamp, Arc::clone(&published.schema));
+        }
+        published.feeds.retain(|feed| feed.strong_count() > 0);
         published.feeds.push(feed);
     }
 }

@@ -10,8 +10,8 @@ use super::target::Target;
 
 /// Write every edge of a type to standard output, as CSV
 ///
-/// The header is id1,id2,time and then the type's fields. An unset field is an empty cell. Text that
-/// is empty, or that a spreadsheet would run as a formula, gets a leading apostrophe, which import
+/// The header is id1,id2,time and then the type's fields. An unset field is its default, or an
+/// empty cell. Text that is empty, or that a spreadsheet would run as a formula, gets a leading apostrophe, which import
 /// takes off again.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  assocdb export --type follows --dir ./graph > follows.csv")]

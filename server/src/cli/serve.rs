@@ -63,8 +63,13 @@ impl Serve {
 
         let half = self.store_memory / 2;
         let options = RocksOptions { block_cache_bytes: half, write_buffer_bytes: half };
+        let listener = listen(address).with_context(|| format!("cannot listen on {address}"));
+        // Where both are taken, the directory is the more useful thing to hear of.
+        if listener.is_err() && self.dir.join("ASSOCDB").exists() {
+            RocksStore::open_read_only(&self.dir, options)?;
+        }
+        let listener = listener?;
         let store = RocksStore::open(&self.dir, options)?;
-        let listener = listen(address).with_context(|| format!("cannot listen on {address}"))?;
         let retention = Retention { age: self.log_age, bytes: self.log_size as u64 };
         let shard = Arc::new(Shard::new(Arc::new(store), retention)?);
         let cache = Cache::new(Arc::clone(&shard) as _, self.cache)?;
@@ -121,6 +126,7 @@ fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
 
 fn at_least<const BYTES: usize>(text: &str) -> Result<usize, String> {
     match text.parse::<ByteSize>() {
+        Ok(size) if size > ByteSize::tib(4) => Err("the most is 4 TiB".into()),
         Ok(size) if size.0 >= BYTES as u64 => Ok(size.0 as usize),
         Ok(_) => Err(format!("the least is {}; give a unit, as in 64MiB", ByteSize(BYTES as u64))),
         Err(_) => Err("expected a size such as 64MiB or 2GiB".into()),
@@ -129,5 +135,8 @@ fn at_least<const BYTES: usize>(text: &str) -> Result<usize, String> {
 
 fn duration(text: &str) -> Result<Duration> {
     let days_of_24_hours = jiff::SpanRelativeTo::days_are_24_hours();
-    Ok(text.parse::<jiff::Span>()?.to_duration(days_of_24_hours)?.try_into()?)
+    let span = text.parse::<jiff::Span>().and_then(|span| span.to_duration(days_of_24_hours));
+    span.ok()
+        .and_then(|span| span.try_into().ok())
+        .context("expected a time such as 30m, 24h or 7d")
 }

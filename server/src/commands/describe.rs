@@ -62,20 +62,54 @@ pub(super) fn command(args: &mut Args, _: &mut Client, out: &mut Replies) -> Res
     Ok(())
 }
 
-impl Command {
-    /// The parts of the syntax: words, and groups in brackets.
-    fn parts(&self) -> impl Iterator<Item = &'static str> {
-        let mut depth = 0;
-        let between_parts = move |c| {
-            depth += i32::from(c == '[') - i32::from(c == ']');
-            c == ' ' && depth == 0
-        };
-        self.syntax.split(between_parts).filter(|part| !part.is_empty())
-    }
+/// The parts of a syntax: words, and groups in brackets.
+fn parts(syntax: &str) -> impl Iterator<Item = &str> {
+    let mut depth = 0;
+    let between_parts = move |c| {
+        depth += i32::from(c == '[') - i32::from(c == ']');
+        c == ' ' && depth == 0
+    };
+    syntax.split(between_parts).filter(|part| !part.is_empty())
+}
 
+/// Describes one part of a syntax, in the form from which `redis-cli` makes its hints.
+fn argument(part: &str, out: &mut Replies) {
+    let single = part.trim_end_matches("...");
+    let optional = single.strip_prefix('[').and_then(|part| part.strip_suffix(']'));
+    let inner = optional.unwrap_or(single);
+    let is_keyword = |word: &str| word.bytes().all(|byte| byte.is_ascii_uppercase());
+    let (token, rest) = match inner.split_once(' ').unwrap_or((inner, "")) {
+        (first, rest) if is_keyword(first) => (Some(first), rest),
+        _ => (None, inner),
+    };
+    let name = rest.trim_end_matches("...");
+    let (kind, children): (_, Vec<_>) = match name {
+        "" => ("pure-token", Vec::new()),
+        _ if name.contains(' ') => ("block", parts(name).collect()),
+        _ if name.contains('|') => ("oneof", name.split('|').collect()),
+        _ => ("string", Vec::new()),
+    };
+    let flags = [
+        ("optional", optional.is_some()),
+        ("multiple", single != part || name != rest),
+        ("multiple_token", single != part && token.is_some()),
+    ];
+    out.map(3 + usize::from(token.is_some()) + usize::from(!children.is_empty()));
+    out.key("name").bulk(if name.is_empty() { inner } else { name });
+    out.key("type").bulk(kind);
+    token.into_iter().for_each(|token| out.key("token").bulk(token));
+    out.key("flags").array(flags.iter().filter(|flag| flag.1).count());
+    flags.iter().filter(|flag| flag.1).for_each(|flag| out.status(flag.0));
+    if !children.is_empty() {
+        out.key("arguments").array(children.len());
+        children.into_iter().for_each(|child| argument(child, out));
+    }
+}
+
+impl Command {
     /// As in Redis: the number of words with the name, negated if that is only the least.
     fn arity(&self) -> i64 {
-        let required = 1 + self.parts().filter(|part| !part.starts_with('[')).count() as i64;
+        let required = 1 + parts(self.syntax).filter(|part| !part.starts_with('[')).count() as i64;
         if self.syntax.contains(['[', '.']) { -required } else { required }
     }
 
@@ -105,17 +139,8 @@ impl Command {
         out.key("summary").bulk(self.summary);
         out.key("since").bulk("0.1.0");
         out.key("group").bulk(if is_graph { "graph" } else { "connection" });
-        out.key("arguments").array(self.parts().count());
-        for part in self.parts() {
-            let single = part.trim_end_matches("...");
-            let inner = single.strip_prefix('[').and_then(|part| part.strip_suffix(']'));
-            let flags = [("optional", inner.is_some()), ("multiple", single != part)];
-            out.map(3);
-            out.key("name").bulk(inner.unwrap_or(single));
-            out.key("type").bulk("string");
-            out.key("flags").array(flags.iter().filter(|flag| flag.1).count());
-            flags.iter().filter(|flag| flag.1).for_each(|flag| out.status(flag.0));
-        }
+        out.key("arguments").array(parts(self.syntax).count());
+        parts(self.syntax).for_each(|part| argument(part, out));
     }
 }
 

@@ -54,8 +54,13 @@ impl<'a> Iterator for Request<'a> {
 impl ExactSizeIterator for Request<'_> {}
 
 impl Requests {
-    /// The buffer to append received bytes to. It has spare capacity.
+    /// The buffer to append received bytes to.
     pub fn buffer(&mut self) -> &mut Vec<u8> {
+        &mut self.buffer
+    }
+
+    /// Drops the bytes that have been answered, and leaves the buffer some spare capacity.
+    pub fn make_room(&mut self) {
         let was_full = self.buffer.len() == self.buffer.capacity();
         if self.unanswered_bytes() == 0 && self.buffer.capacity() > KEPT_BYTES {
             *self = Self::default();
@@ -64,7 +69,6 @@ impl Requests {
         }
         let room = if was_full { (2 * self.buffer.capacity()).min(KEPT_BYTES / 2) } else { 0 };
         self.buffer.reserve(room.max(MIN_READ_BYTES));
-        &mut self.buffer
     }
 
     /// How many bytes wait.
@@ -190,6 +194,7 @@ mod tests {
     fn parse(bytes: &[u8], piece: usize) -> Result<Vec<Vec<Vec<u8>>>> {
         let (mut requests, mut parsed) = (Requests::default(), Vec::new());
         for piece in bytes.chunks(piece) {
+            requests.make_room();
             requests.buffer().extend_from_slice(piece);
             while let Some(request) = requests.peek()? {
                 parsed.push(request.map(<[u8]>::to_vec).collect());

@@ -41,16 +41,14 @@ fn grow(number: c_long, fd: c_int, [a, b, c]: [c_long; 3]) -> c_long {
 fn sync(fd: c_int) -> c_int {
     // Notes must be in the order of the states that they describe.
     static ORDER: Mutex<()> = Mutex::new(());
-    fault(fd, "failing", libc::EIO).map_or_else(
-        || {
-            if is_data(fd) {
-                let _order = ORDER.lock();
-                journal::note(&ROOT, format!("/proc/self/fd/{fd}").as_ref());
-            }
-            call(libc::SYS_fsync, [fd.into(), 0, 0, 0])
-        },
-        |failed| failed,
-    ) as c_int
+    if let Some(failed) = fault(fd, "failing", libc::EIO) {
+        return failed as c_int;
+    }
+    if is_data(fd) {
+        let _order = ORDER.lock();
+        journal::note(&ROOT, format!("/proc/self/fd/{fd}").as_ref());
+    }
+    call(libc::SYS_fsync, [fd.into(), 0, 0, 0]) as c_int
 }
 
 #[unsafe(no_mangle)]

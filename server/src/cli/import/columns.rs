@@ -39,6 +39,12 @@ impl Column {
 /// The columns that `--columns` names.
 pub fn given(list: &str) -> Result<Vec<Column>> {
     let columns = list.split(',').map(Column::parse).collect::<Result<Vec<_>>>()?;
+    if let Some(name) = ["id1", "id2", "time"].into_iter().find(|&name| {
+        let named = || columns.iter().filter(|column| column.name() == name);
+        named().count() > 0 && named().all(|column| matches!(column, Column::Field(..)))
+    }) {
+        bail!("in --columns, {name} takes no kind");
+    }
     let count = |wanted| columns.iter().filter(|column| **column == wanted).count();
     ensure!(
         count(Column::Id1) == 1 && count(Column::Id2) == 1 && count(Column::Time) <= 1,
@@ -66,13 +72,13 @@ pub fn from_header(header: &[Vec<u8>]) -> Result<Vec<Column>> {
     let lower: Vec<_> = names.iter().map(|name| name.to_lowercase()).collect();
     let find =
         |words: &[&str]| words.iter().find_map(|word| lower.iter().position(|name| name == word));
-    let timely: Vec<_> = (0..names.len()).filter(|&at| is_timely(&lower[at])).collect();
+    let timely: Vec<_> = (0..names.len()).filter(|&at| is_timely(&names[at])).collect();
     let time = find(&["time"]).or(if let [only] = timely[..] { Some(only) } else { None });
     let others: Vec<_> = (0..names.len()).filter(|&at| Some(at) != time).collect();
     let ends = (find(&["id1", "source", "src", "from"]), find(&["id2", "target", "dst", "to"]));
     let (id1, id2) = match (ends, &others[..]) {
         ((Some(id1), Some(id2)), _) if time.is_some() || names.len() == 2 => (id1, id2),
-        ((None, None), &[id1, id2]) => (id1, id2),
+        ((None, None), &[id1, id2]) if id2 == id1 + 1 => (id1, id2),
         _ => bail!(
             "the header {} does not show which columns are id1, id2 and time; name each column with \
              --columns, using _ for one to skip",
@@ -90,9 +96,13 @@ pub fn from_header(header: &[Vec<u8>]) -> Result<Vec<Column>> {
     names.iter().map(AsRef::as_ref).enumerate().map(column).collect()
 }
 
+/// Whether a name's last word says that it is a time, as in `created_at` or `creationDate`.
 fn is_timely(name: &str) -> bool {
-    ["ts", "created", "since"].contains(&name)
-        || ["time", "timestamp", "date", "_at", " at", "createdat"]
-            .iter()
-            .any(|end| name.ends_with(end))
+    let mut words = String::new();
+    for (c, before) in name.chars().zip(" ".chars().chain(name.chars())) {
+        words.extend((c.is_uppercase() && before.is_lowercase()).then_some('_'));
+        words.extend(c.to_lowercase());
+    }
+    let last = words.rsplit(|c: char| !c.is_alphanumeric()).next().unwrap_or("");
+    ["time", "timestamp", "datetime", "date", "ts", "at", "created", "since"].contains(&last)
 }

@@ -10,11 +10,13 @@ use super::records::{Record, Records, is_numeric};
 use super::times::{Reading, Times};
 use crate::cli::sheet;
 
+const NO_ROWS: &str = "no row of it has two ids, which are whole numbers; is the delimiter right?";
+
 /// A checked row: id1, id2, time, and the fields that are set.
 pub type Checked = (u64, u64, Reading, Vec<(String, Vec<u8>)>);
 
 pub struct EdgeList<R> {
-    records: Records<R>,
+    pub records: Records<R>,
     pub columns: Vec<Column>,
     /// The lines before the data that are neither blank nor comments.
     pub skipped: Vec<Record>,
@@ -54,6 +56,10 @@ impl<R: BufRead> EdgeList<R> {
             skipped.push(record);
         }
         let header = skipped.last().filter(|record| filled(record) > 1);
+        // A file of nothing but a header is an empty list, if the header can be told from a bad row.
+        let is_header =
+            |record: &Record| record.cells.iter().any(|c| c.eq_ignore_ascii_case(b"id1"));
+        ensure!(first.is_some() || header.is_some_and(is_header), NO_ROWS);
         let sample = header.or(first.as_ref()).map_or(&[][..], |record| &record.cells[1..]);
         let padded = sample.iter().all(|cell| cell.starts_with(b" "));
         let (line, columns) = match (given, header, &first) {
@@ -64,7 +70,7 @@ impl<R: BufRead> EdgeList<R> {
             (None, None, Some(row)) => {
                 (row.line, columns::by_position(trimmed(&row.cells, 0).len()))
             }
-            (None, None, None) => bail!("there are no rows of ids in it"),
+            (None, None, None) => bail!(NO_ROWS),
         };
         Ok(Self {
             records,

@@ -53,6 +53,9 @@ pub struct Import {
     /// The character between columns [default: the one between the ids of the first row]
     #[arg(long, value_name = "CHAR", value_parser = delimiter)]
     delimiter: Option<u8>,
+    /// Take quotes as plain text, as in many tab-separated files
+    #[arg(long)]
+    no_quotes: bool,
     /// The unit of numeric times, which are then stored as milliseconds [default: store as given]
     #[arg(long, value_name = "UNIT")]
     time_unit: Option<Unit>,
@@ -103,11 +106,13 @@ impl Import {
         let input = File::open(&self.file)?;
         let bar = progress("checking", "{bytes}/{total_bytes}", input.metadata()?.len())?;
         let text = BufReader::new(sheet::text(bar.wrap_read(input)));
-        let mut list = EdgeList::new(Records::new(text, self.delimiter)?, given)?;
+        let mut list = EdgeList::new(Records::new(text, self.delimiter, !self.no_quotes)?, given)?;
 
         let bare = Declaration { inverse: self.inverse.clone(), ..Declaration::new(&self.atype) };
         let declaration = list.fields(declared).fold(bare, |d, (name, kind)| d.field(name, kind));
-        let (def, _) = declaration.assoc(&Schema::default())?;
+        let (def, _) = declaration
+            .assoc(&Schema::default())
+            .context("check --type and --inverse, and name fields with --columns")?;
         let (mut times, mut rows) = (Times::new(self.time_unit), 0);
         let mut spool =
             BufWriter::new(tempfile::tempfile().context("cannot make a temporary file")?);
@@ -121,11 +126,18 @@ impl Import {
         let mut file = spool.into_inner()?;
         file.rewind()?;
 
-        let names: Vec<_> = list.columns.iter().map(columns::Column::name).collect();
+        let describe = |column: &columns::Column| match (column, def.field(column.name())) {
+            (columns::Column::Field(name, _), Ok((_, kind))) => format!("{name}:{kind}"),
+            _ => column.name().to_owned(),
+        };
+        let names: Vec<_> = list.columns.iter().map(describe).collect();
         let mut notes = format!("Columns: {}.\n", names.join(","));
         for record in &list.skipped {
             let text = quoted(record.cells.join(&b' ').trim_ascii());
             notes += &format!("Line {} is a title or header: {text}.\n", record.line);
+        }
+        if list.records.comments > 0 {
+            notes += &format!("Comment lines skipped: {}.\n", list.records.comments);
         }
         Ok(Spool { file, rows, declaration, times, notes })
     }

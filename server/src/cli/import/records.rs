@@ -22,7 +22,10 @@ pub struct Records<R> {
     /// Lines that were read to find the delimiter.
     ahead: VecDeque<Vec<u8>>,
     line: u64,
+    /// How many comment lines have been skipped.
+    pub comments: u64,
     delimiter: u8,
+    quotes: bool,
     parser: csv_core::Reader,
     text: Vec<u8>,
     ends: Vec<usize>,
@@ -44,7 +47,13 @@ pub fn is_numeric(cell: &[u8]) -> bool {
 }
 
 impl<R: BufRead> Records<R> {
-    pub fn new(mut input: R, delimiter: Option<u8>) -> Result<Self> {
+    pub fn new(mut input: R, delimiter: Option<u8>, quotes: bool) -> Result<Self> {
+        let start = input.fill_buf()?;
+        ensure!(!start.starts_with(b"\x1f\x8b"), "it is compressed; unpack it with gunzip first");
+        ensure!(
+            !start.starts_with(b"%%MatrixMarket"),
+            "a Matrix Market file starts with its size, which is no edge; remove the lines up to that one"
+        );
         let (mut ahead, mut found) = (VecDeque::new(), delimiter);
         while found.is_none() && ahead.len() < PREAMBLE_LINES {
             let Some(line) = read_line(&mut input, ahead.len() as u64 + 1)? else { break };
@@ -54,15 +63,17 @@ impl<R: BufRead> Records<R> {
         let any =
             || ahead.iter().filter(|l| !is_comment(l)).flatten().find(|b| DELIMITERS.contains(b));
         let delimiter = found.or_else(|| any().copied()).unwrap_or(b' ');
-        let parser = csv_core::ReaderBuilder::new().delimiter(delimiter).build();
+        let parser = csv_core::ReaderBuilder::new().delimiter(delimiter).quoting(quotes).build();
         let (text, ends) = (vec![0; RECORD_BYTES], vec![0; RECORD_BYTES / 64]);
-        Ok(Self { input, ahead, line: 0, delimiter, parser, text, ends })
+        Ok(Self { input, ahead, line: 0, comments: 0, delimiter, quotes, parser, text, ends })
     }
 
     /// The next record that is not blank. `skip` is shown each comment line, and may keep it as data.
     pub fn next(&mut self, skip: impl Fn(&[u8], u8) -> bool) -> Result<Option<Record>> {
         while let Some(line) = self.next_line()? {
-            if line.trim_ascii().is_empty() || (is_comment(&line) && skip(&line, self.delimiter)) {
+            let is_comment = is_comment(&line) && skip(&line, self.delimiter);
+            self.comments += u64::from(is_comment);
+            if is_comment || line.trim_ascii().is_empty() {
                 continue;
             }
             let record = self.finish_record(line)?;
@@ -84,6 +95,11 @@ impl<R: BufRead> Records<R> {
     fn finish_record(&mut self, mut line: Vec<u8>) -> Result<Record> {
         let (first, mut written, mut cells) = (self.line, 0, 0);
         loop {
+            ensure!(
+                !self.quotes || quotes_end_cells(&line, self.delimiter, self.line > first),
+                "line {first} opens a quote that closes in the middle of a cell; if quotes are \
+                 plain text in this file, give --no-quotes"
+            );
             let (result, _, text, ends) =
                 self.parser.read_record(&line, &mut self.text[written..], &mut self.ends[cells..]);
             (written, cells) = (written + text, cells + ends);
@@ -101,6 +117,29 @@ impl<R: BufRead> Records<R> {
         let cells = cells.filter(|cell| self.delimiter != b' ' || !cell.is_empty()).collect();
         Ok(Record { line: first, cells })
     }
+}
+
+/// Whether each quoted cell of a line ends at its closing quote. The parser lets text follow one, and
+/// so would take two stray quotes for a cell that holds every row between them.
+fn quotes_end_cells(line: &[u8], delimiter: u8, mut open: bool) -> bool {
+    let (mut rest, mut cell_start) = (line, true);
+    while let Some((&byte, after)) = rest.split_first() {
+        rest = after;
+        match (byte, after) {
+            (b'"', [b'"', after @ ..]) if open => rest = after,
+            (b'"', _) if open => {
+                let next = after.iter().find(|&&b| b == delimiter || !b.is_ascii_whitespace());
+                if next.is_some_and(|&next| next != delimiter) {
+                    return false;
+                }
+                open = false;
+            }
+            (b'"', _) => open = cell_start,
+            _ => {}
+        }
+        cell_start = byte == delimiter;
+    }
+    true
 }
 
 /// The delimiter that sets two whole numbers apart in `line`, as every row of an edge list has.
