@@ -30,6 +30,7 @@
 //! Two seams let the other parts be replaced: a shard keeps its rows in a [`store::Store`], and is
 //! itself a [`source::Source`], which is what a cache sits on.
 
+mod bookmarks;
 mod change;
 mod declaration;
 mod error;
@@ -55,6 +56,7 @@ mod value;
 mod verify;
 mod write;
 
+pub use bookmarks::Bookmarks;
 pub use change::{Change, EdgeEffect, Effect, Record};
 pub use declaration::{Declaration, FieldDeclaration};
 pub use error::{Class, Error, Result, quoted};

@@ -5,8 +5,8 @@ use std::ops::RangeInclusive;
 
 use crate::store::{Direction, View};
 use crate::{
-    Answer, AssocType, Edge, EdgeRef, Id, List, Place, Query, Result, ScanCursor, Window, fail,
-    limits,
+    Answer, AssocType, Bookmarks, Edge, EdgeRef, Id, List, Place, Query, Result, ScanCursor,
+    Window, fail, limits,
 };
 
 /// A scan page ends after looking at this many lists, so that a rare type does not hold a reader.
@@ -15,12 +15,16 @@ const SCAN_PAGE_LISTS: usize = 10_000;
 const SCAN_PAGE_BYTES: usize = 4 << 20;
 
 /// Answers a query from a snapshot, without checking it against the schema.
-pub fn answer(view: &dyn View, query: &Query) -> Result<Answer> {
+pub fn answer(view: &dyn View, bookmarks: &Bookmarks, query: &Query) -> Result<Answer> {
     Ok(match *query {
         Query::Object(id) => Answer::Object(view.object(id)?),
         Query::Count(list) => Answer::Count(view.head(list)?.map_or(0, |head| head.count)),
         Query::Get { list, ref id2s, window } => Answer::Edges(get(view, list, id2s, window)?),
-        Query::Range { list, pos, limit } => Answer::Edges(range(view, list, pos, limit)?),
+        Query::Range { list, pos, limit } => {
+            let mut page = Page::new(limit, limits::ANSWER_BYTES);
+            page.read_from(view, bookmarks, list, pos)?;
+            Answer::Edges(page.whole()?)
+        }
         Query::TimeRange { list, window, limit } => {
             let mut page = Page::new(limit, limits::ANSWER_BYTES);
             page.read(view, list, window.places())?;
@@ -29,7 +33,7 @@ pub fn answer(view: &dyn View, query: &Query) -> Result<Answer> {
         Query::Scan { atype, from, limit } => scan(view, atype, from, limit)?,
         Query::Prefix { list, edges, bytes } => {
             let mut page = Page::new(edges as u64, bytes.min(limits::ANSWER_BYTES));
-            let count = page.read_from(view, list, 0)?;
+            let count = page.read_from(view, bookmarks, list, 0)?;
             Answer::Prefix(page.edges, count)
         }
     })
@@ -51,12 +55,6 @@ fn get(view: &dyn View, list: List, id2s: &[Id], window: Window) -> Result<Vec<E
             break;
         }
     }
-    page.whole()
-}
-
-fn range(view: &dyn View, list: List, pos: u64, limit: u64) -> Result<Vec<Edge>> {
-    let mut page = Page::new(limit, limits::ANSWER_BYTES);
-    page.read_from(view, list, pos)?;
     page.whole()
 }
 
@@ -120,15 +118,21 @@ impl Page {
     }
 
     /// Gathers the edges of `list` from position `pos`, and returns the list's length.
-    fn read_from(&mut self, view: &dyn View, list: List, pos: u64) -> Result<u64> {
+    fn read_from(
+        &mut self,
+        view: &dyn View,
+        bookmarks: &Bookmarks,
+        list: List,
+        pos: u64,
+    ) -> Result<u64> {
         let Some(head) = view.head(list)? else { return Ok(0) };
         self.max_edges = self.max_edges.min(head.count.saturating_sub(pos));
         if self.is_full() {
             return Ok(head.count);
         }
         self.edges.reserve(self.max_edges.min(limits::MAX_LIMIT.into()) as usize);
-        let mut skip = pos;
-        view.edges(list, head.places(), Direction::Forward, &mut |edge| {
+        let (start, mut skip) = bookmarks.seek(view, list, head, pos)?;
+        view.edges(list, start..=head.oldest, Direction::Forward, &mut |edge| {
             if skip == 0 {
                 return self.push(edge);
             }
@@ -137,6 +141,9 @@ impl Page {
         })?;
         if !self.is_full() {
             fail!(Storage, "a list of id {} holds fewer edges than its count says", list.id1);
+        }
+        if let Some(last) = self.edges.last() {
+            bookmarks.leave(view, list, last.place(), pos + self.edges.len() as u64 - 1);
         }
         Ok(head.count)
     }

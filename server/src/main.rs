@@ -17,6 +17,7 @@ enum Command {
     Export(cli::export::Export),
     Verify(cli::verify::Verify),
     Repair(cli::repair::Repair),
+    Bench(cli::bench::Bench),
 }
 
 fn main() -> ExitCode {
@@ -33,6 +34,7 @@ fn main() -> ExitCode {
         Command::Export(command) => command.run(),
         Command::Verify(command) => command.run(),
         Command::Repair(command) => command.run(),
+        Command::Bench(command) => command.run(),
     };
     let reader_left = |error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe;
     match done {

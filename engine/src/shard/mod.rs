@@ -17,8 +17,8 @@ pub use retention::Retention;
 use crate::source::{Done, Feed, Source, Stamped};
 use crate::store::{self, Store};
 use crate::{
-    Answer, Class, Graph, Outcome, Query, Record, Result, Schema, Stamp, Time, Transaction, Write,
-    limits, read,
+    Answer, Bookmarks, Class, Graph, Outcome, Query, Record, Result, Schema, Stamp, Time,
+    Transaction, Write, limits, read,
 };
 
 /// Threads that read the store for [`Source::fetch`], and so the reads that wait on a disk at once.
@@ -47,6 +47,7 @@ struct Running {
 /// What a shard's threads share.
 struct Shared {
     store: Arc<dyn Store>,
+    bookmarks: Bookmarks,
     published: Mutex<Published>,
     /// Held by reads, so that none sees a new epoch before the subscribers are reset to it.
     epoch_gate: RwLock<()>,
@@ -70,8 +71,8 @@ impl Shard {
 
     /// Starts a new epoch on `store`.
     pub fn new(store: Arc<dyn Store>, retention: Retention) -> Result<Self> {
-        let (published, epoch_gate) = Default::default();
-        let shared = Arc::new(Shared { store, published, epoch_gate });
+        let (bookmarks, published, epoch_gate) = Default::default();
+        let shared = Arc::new(Shared { store, bookmarks, published, epoch_gate });
         let committer = Committer::start(Arc::clone(&shared))?;
         let (writes, jobs) = Queue::new(limits::QUEUED_WRITE_BYTES, "bytes of queued writes");
         let mut threads = vec![spawn("committer", move || committer.run(&jobs))?];
@@ -139,7 +140,7 @@ impl Shared {
         store::read(self.store.as_ref(), |view| {
             let (mut results, mut bytes) = (Vec::with_capacity(queries.len()), 0);
             for query in queries {
-                let answer = read::answer(view, query);
+                let answer = read::answer(view, &self.bookmarks, query);
                 bytes += answer.as_ref().map_or(0, Answer::weight);
                 results.push(answer);
                 if bytes >= FETCH_BYTES {

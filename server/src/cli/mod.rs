@@ -1,5 +1,6 @@
 //! The subcommands, and what they share.
 
+pub mod bench;
 pub mod export;
 pub mod import;
 mod password;

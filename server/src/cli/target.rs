@@ -118,7 +118,8 @@ fn scan_store(
     let (def, mut next) = (schema.assoc(atype)?, Some(ScanCursor::START));
     while let Some(from) = next {
         let query = Query::Scan { atype, from, limit: PAGE_EDGES };
-        let Answer::Scan(rows, after) = store::read(store, |view| assocdb::answer(view, &query))?
+        let Answer::Scan(rows, after) =
+            store::read(store, |view| assocdb::answer(view, &Default::default(), &query))?
         else {
             bail!("a scan was not answered with a page");
         };

@@ -6,6 +6,7 @@ use std::path::Path;
 use bincode::Encode;
 use rocksdb::{ColumnFamily, DB, WriteBatch, WriteOptions};
 
+use super::gaps::Gaps;
 use super::options::Settings;
 use super::storage;
 use super::view::RocksView;
@@ -51,29 +52,38 @@ impl From<Table> for Family {
     }
 }
 
-pub(super) struct Database(pub(super) DB);
+pub(super) struct Database {
+    db: DB,
+    pub(super) gaps: Gaps,
+}
 
 impl Deref for Database {
     type Target = DB;
 
     fn deref(&self) -> &DB {
-        &self.0
+        &self.db
     }
 }
 
 impl Database {
+    fn new(db: DB) -> Self {
+        Self { db, gaps: Gaps::default() }
+    }
+
     pub(super) fn open(path: &Path, settings: &Settings, create: bool) -> Result<Self> {
         let mut options = settings.database()?;
         options.create_if_missing(create);
         options.create_missing_column_families(create);
-        DB::open_cf_descriptors(&options, path, settings.families()?).map(Self).map_err(storage)
+        DB::open_cf_descriptors(&options, path, settings.families()?)
+            .map(Self::new)
+            .map_err(storage)
     }
 
     /// Opens without changing any file.
     pub(super) fn open_read_only(path: &Path, settings: &Settings) -> Result<Self> {
         let (options, families) = (settings.database()?, settings.families()?);
         let db = DB::open_cf_descriptors_read_only(&options, path, families, false);
-        db.map(Self).map_err(storage)
+        db.map(Self::new).map_err(storage)
     }
 
     pub(super) fn family(&self, family: Family) -> &ColumnFamily {

@@ -6,6 +6,7 @@
 mod database;
 mod diagnosis;
 mod directory;
+mod gaps;
 mod options;
 mod repair;
 mod view;
@@ -99,11 +100,16 @@ impl Store for RocksStore {
         };
         let tip = batch.advance(current)?;
         self.with_db(|db| {
-            let mut rows = db.rows();
+            let (mut rows, churned) = (db.rows(), db.gaps.prepare(batch));
             rows.add_batch(batch, tip);
             rows.write_durably().map_err(|cause| {
                 Class::InDoubt.error(format!("the write may not have reached the disk: {cause}"))
-            })
+            })?;
+            for (list, head) in churned {
+                // A list that cannot be surveyed is only slower to read.
+                let _ = db.view(|view| db.gaps.survey(view, list, head));
+            }
+            Ok(())
         })?;
         writer.tip = Some(tip);
         let mut sealed = writer.seal.advance(tip.stamp.position);

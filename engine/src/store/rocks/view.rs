@@ -50,6 +50,16 @@ impl<'a> RocksView<'a> {
         found.map(|value| value?.map(|bytes| values::decode(&bytes)).transpose()).collect()
     }
 
+    /// An iterator that stays inside the list where a scan starts, and between two keys if given.
+    fn list_iterator(&self, between: Option<[EdgeKey; 2]>) -> DBRawIterator<'a> {
+        let mut options = read_options(self.snapshot);
+        options.set_prefix_same_as_start(true);
+        if let Some([first, last]) = between {
+            options.set_iterate_range(first.as_ref().to_vec()..[last.as_ref(), &[0]].concat());
+        }
+        self.db.raw_iterator_cf_opt(self.db.family(Family::Lists), options)
+    }
+
     /// Visits a family from a key on, across lists, without displacing cached blocks.
     fn scan(
         &self,
@@ -80,6 +90,39 @@ fn read_options(snapshot: &Snapshot) -> ReadOptions {
     let mut options = ReadOptions::default();
     options.set_snapshot(snapshot);
     options
+}
+
+/// Visits the edges at `places`, and returns whether `visit` broke off.
+fn walk(
+    rows: &mut DBRawIterator,
+    list: List,
+    places: RangeInclusive<Place>,
+    direction: Direction,
+    visit: &mut dyn FnMut(EdgeRef) -> ControlFlow<()>,
+) -> Result<ControlFlow<()>> {
+    let (first, last) = (*places.start(), *places.end());
+    match direction {
+        _ if places.is_empty() => return Ok(ControlFlow::Continue(())),
+        Direction::Forward => rows.seek(EdgeKey::new(list, first)),
+        Direction::Backward => rows.seek_for_prev(EdgeKey::new(list, last)),
+    }
+    // Going backward, the head comes after the newest edge.
+    while let Some((key, value)) = rows.item().filter(|row| row.0.len() > size_of::<ListKey>()) {
+        let (_, place) = EdgeKey::parse(key)?.get();
+        if !places.contains(&place) {
+            break;
+        }
+        if visit(Edge::at(place, FieldsRef::parse(value)?)).is_break() {
+            return Ok(ControlFlow::Break(()));
+        }
+        // Stepping off the final edge could mean stepping over any number of deleted ones.
+        match direction {
+            Direction::Forward if place < last => rows.next(),
+            Direction::Backward if place > first => rows.prev(),
+            _ => break,
+        }
+    }
+    rows.status().map(ControlFlow::Continue).map_err(storage)
 }
 
 pub(super) fn decode_row(table: Table, key: &[u8], value: &[u8]) -> Result<Row> {
@@ -144,43 +187,22 @@ impl View for RocksView<'_> {
         direction: Direction,
         visit: &mut dyn FnMut(EdgeRef) -> ControlFlow<()>,
     ) -> Result<()> {
-        if places.is_empty() {
+        let Some(mut parts) = self.db.gaps.around(list, self.tip.stamp.position, &places) else {
+            let mut rows = self.spare.take().unwrap_or_else(|| self.list_iterator(None));
+            let _ = walk(&mut rows, list, places, direction, visit)?;
+            self.spare.set(Some(rows));
             return Ok(());
-        }
-        let mut rows = self.spare.take().unwrap_or_else(|| {
-            let mut options = read_options(self.snapshot);
-            // Bounds every scan by the list that it starts in.
-            options.set_prefix_same_as_start(true);
-            self.db.raw_iterator_cf_opt(self.db.family(Family::Lists), options)
-        });
-        let last = match direction {
-            Direction::Forward => {
-                rows.seek(EdgeKey::new(list, *places.start()));
-                *places.end()
-            }
-            Direction::Backward => {
-                rows.seek_for_prev(EdgeKey::new(list, *places.end()));
-                *places.start()
-            }
         };
-        // Going backward, the head comes after the newest edge.
-        while let Some((key, value)) = rows.item().filter(|row| row.0.len() > size_of::<ListKey>())
-        {
-            let (_, place) = EdgeKey::parse(key)?.get();
-            // Stepping off the last edge could mean stepping over any number of deleted ones.
-            if !places.contains(&place)
-                || visit(Edge::at(place, FieldsRef::parse(value)?)).is_break()
-                || place == last
-            {
+        if direction == Direction::Backward {
+            parts.reverse();
+        }
+        for part in parts.into_iter().filter(|part| !part.is_empty()) {
+            let [first, last] = [part.start(), part.end()].map(|&place| EdgeKey::new(list, place));
+            let mut rows = self.list_iterator(Some([first, last]));
+            if walk(&mut rows, list, part, direction, visit)?.is_break() {
                 break;
             }
-            match direction {
-                Direction::Forward => rows.next(),
-                Direction::Backward => rows.prev(),
-            }
         }
-        rows.status().map_err(storage)?;
-        self.spare.set(Some(rows));
         Ok(())
     }
 
