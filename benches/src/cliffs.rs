@@ -149,7 +149,7 @@ fn scan(db: &Embedded, report: &mut Report) -> Result<()> {
     report.cliff(title, read_each(&cache, hot, 0..14_000)?, Bound::AtLeast(0.99));
 
     let body = assocdb::Declaration::new("blob").field("body", assocdb::Kind::Text);
-    let (otype, mut hits) = (db.shard.declare_object(body)?, 0.0);
+    let (cache, otype, mut hits) = (db.cache(4 << 20)?, db.shard.declare_object(body)?, 0.0);
     for (count, bytes) in [(60_000, 40), (600, 5000)] {
         let values = assocdb::Values::new().set("body", "x".repeat(bytes).as_str());
         let ids = || (0..count).map(|n| id(n + bytes as u64 * MILLION));

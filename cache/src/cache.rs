@@ -10,8 +10,10 @@ use assocdb::{Answer, Class, Graph, Outcome, Query, Result, Schema, Transaction,
 use crossbeam_utils::sync::ShardedLockReadGuard;
 use tokio::sync::oneshot;
 
+use crate::arenas::TOUCHED_KEYS;
 use crate::contents::{Contents, Fill};
 use crate::infer::{Found, Lookup};
+use crate::key::Key;
 use crate::order::{Landed, Ordered};
 use crate::stats::{Counter, Stats};
 
@@ -100,6 +102,22 @@ impl From<Vec<Query>> for Reads {
 }
 
 impl Reads {
+    /// Adds a query, and returns how many there are now.
+    #[inline]
+    pub fn push(&mut self, query: Query) -> usize {
+        self.queries.push(query);
+        self.missed.push(false);
+        self.queries.len()
+    }
+
+    /// Forgets every query, but keeps the memory for the next ones.
+    #[inline]
+    pub fn clear(&mut self) {
+        self.queries.clear();
+        self.missed.clear();
+        (self.done, self.fill_rounds, self.fetched) = Default::default();
+    }
+
     /// Whether every query has been answered.
     pub fn is_done(&self) -> bool {
         self.done == self.queries.len()
@@ -168,6 +186,10 @@ impl Cache {
     ) -> Option<Wait> {
         let reader = self.reader();
         loop {
+            if reads.done.is_multiple_of(TOUCHED_KEYS) && reads.queries.len() > reads.done + 1 {
+                let next = reads.queries[reads.done..].iter().take(TOUCHED_KEYS);
+                reader.contents.touch(next.filter_map(Key::first_for));
+            }
             let (query, missed) = (reads.queries.get(reads.done)?, &mut reads.missed[reads.done]);
             let found = if let Some(answer) = reads.fetched.pop_front() {
                 *missed = true;
@@ -177,7 +199,9 @@ impl Cache {
             } else {
                 break;
             };
-            self.misses.add((*missed).into());
+            if *missed {
+                self.misses.add(1);
+            }
             reads.done += 1;
             reply(reader.schema(), query, found).continue_value()?;
         }

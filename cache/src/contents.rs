@@ -97,6 +97,17 @@ impl Contents {
         })
     }
 
+    /// Prepares for lookups of these objects and lists. A lookup is a few loads that each depend on
+    /// the one before, and spends most of its time waiting for memory; many together overlap that.
+    #[inline]
+    pub(crate) fn touch(&self, keys: impl Iterator<Item = Key> + Clone) {
+        let lists = keys
+            .clone()
+            .filter_map(|key| if let Key::Prefix(list) = key { Some(list) } else { None });
+        std::hint::black_box(lists.fold(0, |digest, list| digest ^ self.counts.touch(list)));
+        self.arenas.touch(keys);
+    }
+
     /// The query whose answer [`Self::install`] takes.
     pub(crate) fn query_for(&self, Fill { key, edges }: Fill) -> Query {
         match key {

@@ -83,6 +83,14 @@ impl CountCache {
         Some(count.into())
     }
 
+    /// Loads the memory that a lookup will read, and returns a meaningless digest of it.
+    #[inline]
+    pub(crate) fn touch(&self, list: List) -> u8 {
+        let index = self.index(list);
+        let bucket = self.bucket(index);
+        bucket[0] ^ bucket[BUCKET_BYTES / 2] ^ self.marks[index].load(Relaxed) as u8
+    }
+
     /// Remembers the length of a list, as the most recently used of its bucket. A length that does
     /// not fit 32 bits is forgotten instead.
     pub fn insert(&mut self, list: List, count: u64) {

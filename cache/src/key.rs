@@ -1,6 +1,6 @@
 //! What the cache holds entries for.
 
-use assocdb::{Effect, Id, List};
+use assocdb::{Effect, Id, List, Query};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Key {
@@ -15,6 +15,19 @@ pub(crate) enum Key {
 }
 
 impl Key {
+    /// The entry that a query looks at first, apart from a count.
+    #[inline]
+    pub(crate) fn first_for(query: &Query) -> Option<Self> {
+        match *query {
+            Query::Object(id) => Some(Self::Object(id)),
+            Query::Count(list)
+            | Query::Get { list, .. }
+            | Query::Range { list, .. }
+            | Query::TimeRange { list, .. } => Some(Self::Prefix(list)),
+            Query::Scan { .. } | Query::Prefix { .. } => None,
+        }
+    }
+
     /// The entries that an effect may change, in the order to change them: a prefix looks at the
     /// count from before the effect.
     pub(crate) fn touched_by(effect: &Effect) -> impl Iterator<Item = Self> {

@@ -1,8 +1,8 @@
 //! One client's commands, run in the order sent.
 //!
-//! Hits are answered on the spot, under one taking of the cache's gate. A miss gathers the reads that
-//! follow it, and a write the writes, so that a pipeline shares one fetch or one sync. Nothing later
-//! starts until such a run has been answered.
+//! Consecutive reads are gathered into a run, and so are consecutive writes, so that a pipeline shares
+//! one taking of the cache's gate, one fetch or one sync. Nothing later starts until a run has been
+//! answered. A run of hits never waits, so it is answered on the spot.
 
 use std::ops::ControlFlow::{Break, Continue};
 use std::sync::Arc;
@@ -54,7 +54,7 @@ enum Parsed {
     Http,
 }
 
-/// What stopped a run of hits.
+/// What a session does next.
 enum Next {
     Reads,
     Writes(Vec<Write>),
@@ -72,7 +72,7 @@ impl Session {
     /// Answers requests until none is left, or replies should be sent first.
     pub async fn run(&mut self) -> Progress {
         while !self.client.quitting {
-            match self.answer_hits() {
+            match self.next_run() {
                 Next::Reads => self.read().await,
                 Next::Writes(writes) => {
                     self.write(writes).await;
@@ -101,9 +101,9 @@ impl Session {
         Ok(self.requests.memory_bytes() + self.reads.memory_bytes() + self.replies.buffer.len())
     }
 
-    fn answer_hits(&mut self) -> Next {
+    /// Replies to requests that are errors, up to the next that is not.
+    fn next_run(&mut self) -> Next {
         let Self { requests, replies, server, client, reads } = self;
-        let cache = server.cache().reader();
         while replies.buffer.len() < SEND_BYTES {
             if !reads.is_done() {
                 return Next::Reads;
@@ -116,14 +116,12 @@ impl Session {
                     return Next::Return(Progress::Closed);
                 }
             };
+            let cache = server.cache().reader();
             match parse(request, cache.schema(), client.authenticated) {
-                Ok(Parsed::Read(query)) => match cache.get(&query) {
-                    Some(found) => render::answer(replies, cache.schema(), &query, found),
-                    None => {
-                        *reads = gather_reads(query, requests, cache.schema()).into();
-                        continue;
-                    }
-                },
+                Ok(Parsed::Read(query)) => {
+                    gather_reads(query, reads, requests, cache.schema());
+                    return Next::Reads;
+                }
                 Ok(Parsed::Write(write)) => {
                     return Next::Writes(gather_writes(write, requests, cache.schema()));
                 }
@@ -147,7 +145,7 @@ impl Session {
         });
         reading.await;
         if self.reads.is_done() {
-            self.reads = Reads::default();
+            self.reads.clear();
         }
     }
 
@@ -198,14 +196,14 @@ fn advance(requests: &mut Requests, schema: &Schema) -> Option<Parsed> {
     parse(requests.peek().ok()??, schema, true).ok()
 }
 
-fn gather_reads(first: Query, requests: &mut Requests, schema: &Schema) -> Vec<Query> {
-    let mut reads = vec![first];
-    while let Some(Parsed::Read(query)) = advance(requests, schema)
-        && reads.len() < RUN_READS
-    {
-        reads.push(query);
+fn gather_reads(mut query: Query, reads: &mut Reads, requests: &mut Requests, schema: &Schema) {
+    loop {
+        let room = reads.push(query) < RUN_READS;
+        match advance(requests, schema) {
+            Some(Parsed::Read(next)) if room => query = next,
+            _ => return,
+        }
     }
-    reads
 }
 
 /// A write that names a type which the run declares does not parse yet, and so starts the next run.

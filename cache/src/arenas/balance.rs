@@ -1,6 +1,6 @@
 //! Which arena gives up memory when one of them needs more.
 //!
-//! Every arena in use is owed half of an equal share. Beyond that, an arena earns memory only by
+//! Every arena in use is owed a quarter of an equal share. Beyond that, an arena earns memory only by
 //! showing that it would have used it: by filling an entry that it evicted a short while ago. A scan
 //! never does, so it recycles its own slabs and leaves the other arenas alone.
 
@@ -67,7 +67,7 @@ impl Balance {
         }
         let arenas = 0..self.accounts.len();
         let in_use = arenas.clone().filter(|&arena| arena == needy || held(arena) > 0).count();
-        let owed = (self.slabs / (2 * in_use)).max(1);
+        let owed = (self.slabs / (4 * in_use)).max(1);
         let donor = arenas
             .filter(|&arena| arena != needy && held(arena) > owed)
             .min_by_key(|&arena| (self.accounts[arena].regret, usize::MAX - held(arena)));

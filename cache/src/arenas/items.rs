@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use assocdb::{AssocType, Id, List, Result};
 use foldhash::quality::RandomState;
 use memmap2::MmapMut;
+use smallvec::SmallVec;
 use zerocopy::little_endian::{U16, U32, U64};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
 
@@ -20,6 +21,8 @@ use crate::memory;
 const MIN_ITEM_BYTES: usize = 32;
 /// Item memory for each chain head.
 const BYTES_PER_CHAIN: usize = 128;
+/// How many lookups are prepared together. About this many loads can be under way at once.
+pub(crate) const TOUCHED_KEYS: usize = 32;
 const HEADER_BYTES: usize = size_of::<Header>();
 /// The most that an item's header and key take.
 pub(super) const MAX_OVERHEAD_BYTES: usize = HEADER_BYTES + size_of::<Id>();
@@ -96,6 +99,21 @@ impl Items {
     #[inline]
     pub(super) fn find(&self, key: Key) -> Option<usize> {
         self.chain(self.chain_of(key)).find(|&at| self.key(at) == Some(key))
+    }
+
+    /// Loads the memory that lookups of `keys` will most likely read. Each step is done for every key
+    /// before the next, so that the processor waits for all their cache lines at once.
+    #[inline]
+    pub(super) fn touch(&self, keys: impl Iterator<Item = Key>) {
+        let chains: SmallVec<[usize; TOUCHED_KEYS]> = keys.map(|key| self.chain_of(key)).collect();
+        let firsts: SmallVec<[u32; TOUCHED_KEYS]> =
+            chains.iter().map(|&chain| u32::from_le_bytes(self.heads()[chain])).collect();
+        let lines = |link: u32| {
+            let at = (link.saturating_sub(1) as usize) << self.unit_bits;
+            let byte = |offset| self.memory.get(at + offset).copied().unwrap_or(0);
+            byte(0) ^ byte(64) ^ byte(128) ^ self.marks[mark_of(at).0].load(Relaxed) as u8
+        };
+        std::hint::black_box(firsts.into_iter().fold(0, |digest, link| digest ^ lines(link)));
     }
 
     /// The key of the item at `at`, unless it was removed.

@@ -16,6 +16,7 @@ use std::collections::VecDeque;
 use assocdb::Result;
 use balance::Balance;
 use items::Items;
+pub(crate) use items::TOUCHED_KEYS;
 
 use crate::key::Key;
 
@@ -87,6 +88,12 @@ impl Arenas {
             self.items.mark(at);
         }
         Some(self.items.body(at))
+    }
+
+    /// Prepares for lookups of up to [`TOUCHED_KEYS`] keys.
+    #[inline]
+    pub(crate) fn touch(&self, keys: impl Iterator<Item = Key>) {
+        self.items.touch(keys);
     }
 
     /// Changes an entry in place; see [`Items::edit`]. Returns `None` if there is no such entry, and

@@ -162,7 +162,7 @@ pub struct Tip {
 pub struct Batch {
     /// The effects to apply, and to log.
     pub record: Record,
-    /// The final head of each list that they touch.
+    /// The final head of each list that they touch, in list order.
     pub heads: Vec<(List, Option<Head>)>,
     /// The new [`Tip::next_id`].
     pub next_id: Id,

@@ -166,11 +166,15 @@ pub(super) fn window(high: Bound, low: Bound) -> Result<Window> {
 
 #[inline]
 fn decimal(word: &[u8]) -> Option<u64> {
-    let digit = |number: u64, byte: &u8| {
-        let digit = byte.is_ascii_digit().then(|| byte - b'0')?;
-        number.checked_mul(10)?.checked_add(digit.into())
-    };
-    word.iter().try_fold(0, digit).filter(|_| !word.is_empty())
+    // Nineteen digits cannot overflow, so only those after them need checked arithmetic.
+    let (first, rest) = word.split_at(word.len().min(19));
+    let digit = |byte: &u8| u64::from(byte & 15);
+    if word.is_empty() || !word.iter().fold(true, |all, byte| all & byte.is_ascii_digit()) {
+        return None;
+    }
+    let start = first.iter().fold(0, |number, byte| number * 10 + digit(byte));
+    rest.iter()
+        .try_fold(start, |number: u64, byte| number.checked_mul(10)?.checked_add(digit(byte)))
 }
 
 #[cold]

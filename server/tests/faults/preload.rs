@@ -2,6 +2,8 @@
 //!
 //! `ASSOCDB_FAULTS` names a folder. Calls on files in its `data` folder fail while a file called
 //! `full` or `failing` is beside that, and every sync that succeeds is noted in a [`journal`].
+// Built as a test, it would stand between the test harness and its own output.
+#![cfg(not(test))]
 #![allow(unsafe_code, reason = "it replaces functions of the C library")]
 
 #[allow(dead_code, reason = "the tests use the other half")]

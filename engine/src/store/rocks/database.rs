@@ -13,7 +13,7 @@ use super::view::RocksView;
 use crate::format::keys::{self, EdgeKey, IndexKey, ListKey, NumberKey};
 use crate::format::values;
 use crate::store::{Batch, Table, Tip, View};
-use crate::{Effect, Result};
+use crate::{EdgeEffect, Effect, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Family {
@@ -130,42 +130,48 @@ impl Rows<'_> {
         self.batch.put_cf(family, key, &self.scratch);
     }
 
-    pub(super) fn apply(&mut self, effect: &Effect) {
-        match effect {
-            Effect::Edge(effect) => {
-                let (list, added) = (effect.list, effect.added());
-                let lists = self.families[Family::Lists as usize];
-                let time = added.map(|edge| edge.time);
-                if time != effect.old {
-                    self.set(Family::Index, IndexKey::new(list, effect.id2), time);
-                    if let Some(place) = effect.removed() {
-                        self.batch.delete_cf(lists, EdgeKey::new(list, place));
-                    }
-                }
-                if let Some(edge) = added {
-                    let key = EdgeKey::new(list, edge.place());
-                    self.batch.put_cf(lists, key, edge.fields.as_bytes());
-                }
+    fn set_edge(&mut self, effect: &EdgeEffect) {
+        let (list, added) = (effect.list, effect.added());
+        let (lists, time) = (self.families[Family::Lists as usize], added.map(|edge| edge.time));
+        if let Some(edge) = added {
+            self.batch.put_cf(lists, EdgeKey::new(list, edge.place()), edge.fields.as_bytes());
+        }
+        if time != effect.old {
+            if let Some(place) = effect.removed() {
+                self.batch.delete_cf(lists, EdgeKey::new(list, place));
             }
-            Effect::Object(id, object) => {
-                self.set(Family::Objects, NumberKey::new(id.0), object.as_ref());
-            }
-            Effect::Type(def) => {
-                for family in [Family::Meta, Family::SchemaCopy] {
-                    self.set(family, keys::type_key(def.number), Some(def));
-                }
-            }
+            self.set(Family::Index, IndexKey::new(list, effect.id2), time);
         }
     }
 
     /// Adds everything that a commit writes.
     pub(super) fn add_batch(&mut self, batch: &Batch, tip: Tip) {
+        let mut edges = Vec::new();
         for (_, effect) in batch.record.effects() {
-            self.apply(effect);
+            match effect {
+                Effect::Edge(edge) => edges.push(edge),
+                Effect::Object(id, object) => {
+                    self.set(Family::Objects, NumberKey::new(id.0), object.as_ref())
+                }
+                Effect::Type(def) => {
+                    for family in [Family::Meta, Family::SchemaCopy] {
+                        self.set(family, keys::type_key(def.number), Some(def));
+                    }
+                }
+            }
         }
-        for &(list, head) in &batch.heads {
-            self.set(Family::Lists, ListKey::new(list), head);
+        // Most of a write's time goes to finding its place in a memtable. In key order, each search
+        // follows much the same path as the last, and an edge goes straight after its head. The sort
+        // is stable, so the effects on one edge stay in order.
+        edges.sort_by_key(|edge| edge.list);
+        let mut heads = batch.heads.iter().peekable();
+        for edge in edges {
+            while let Some(&(list, head)) = heads.next_if(|(list, _)| *list <= edge.list) {
+                self.set(Family::Lists, ListKey::new(list), head);
+            }
+            self.set_edge(edge);
         }
+        heads.for_each(|&(list, head)| self.set(Family::Lists, ListKey::new(list), head));
         self.set(Family::Log, NumberKey::new(tip.stamp.position), Some(&batch.record));
         self.set(Family::Meta, keys::TIP, Some(tip));
     }
