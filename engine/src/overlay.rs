@@ -60,15 +60,28 @@ impl<'a> Overlay<'a> {
         }
     }
 
-    /// Reads, in one batch each, heads and index rows that the group is about to need. A failure
-    /// is left for the transaction that needs the unreadable row to meet.
-    pub(crate) fn prefetch(&mut self, mut lists: Vec<List>, edges: Vec<(List, Id)>) {
+    /// Reads, in one batch each, the heads and index rows for writes to these edges, each given with
+    /// the list of its inverse. A failure is left for the transaction that needs the row to meet.
+    pub(crate) fn prefetch(&mut self, edges: &[(List, Id, Option<List>)]) {
+        let mut lists: Vec<_> = edges.iter().flat_map(|e| [Some(e.0), e.2]).flatten().collect();
         lists.sort_unstable();
         lists.dedup();
         let heads = self.view.heads(&lists).unwrap_or_default();
         self.heads.extend(lists.into_iter().zip(heads));
-        let times = self.view.times(&edges).unwrap_or_default();
-        self.times.extend(edges.into_iter().zip(times));
+
+        // Most lists are empty, and no edge starts or ends at one of those.
+        let is_empty = |list| self.heads.get(&list) == Some(&None);
+        let mut unknown = Vec::new();
+        self.times.reserve(2 * edges.len());
+        for &(list, id2, mirror) in edges {
+            if is_empty(list) || mirror.is_some_and(is_empty) {
+                self.times.insert((list, id2), None);
+            } else {
+                unknown.push((list, id2));
+            }
+        }
+        let times = self.view.times(&unknown).unwrap_or_default();
+        self.times.extend(unknown.into_iter().zip(times));
     }
 
     /// Runs one transaction. If it fails, the overlay is as it was.
@@ -186,10 +199,12 @@ impl<'a> Overlay<'a> {
     /// What to commit in `epoch`, unless nothing changed.
     pub(crate) fn finish(self, epoch: u64) -> Option<Batch> {
         let mut heads: Vec<(List, Option<Head>)> = Vec::new();
-        for &(list, _) in self.edges.keys() {
+        for (&(list, place), fields) in &self.edges {
             if heads.last().is_none_or(|(last, _)| *last != list) {
-                let head = self.heads.get(&list).copied().flatten();
-                heads.push((list, head.map(|head| self.tighten(list, head))));
+                heads.push((list, self.heads.get(&list).copied().flatten()));
+            }
+            if let (None, Some((_, Some(head)))) = (fields, heads.last_mut()) {
+                self.tighten(list, head, place);
             }
         }
         let Tip { stamp: after, log_bytes: offset_bytes, .. } = self.view.tip();
@@ -198,17 +213,14 @@ impl<'a> Overlay<'a> {
         (!record.changes.is_empty()).then_some(Batch { record, heads, next_id: self.next_id })
     }
 
-    /// Moves an end of `head` whose edge was deleted to the nearest live edge. If the list cannot
-    /// be read, the end stays a bound: that costs later scans time, but not correctness.
-    fn tighten(&self, list: List, head: Head) -> Head {
-        let end = |bound, direction| match self.edges.get(&(list, bound)) {
-            Some(None) => self.first_live(list, head.places(), direction).ok().flatten(),
-            _ => None,
-        };
-        Head {
-            count: head.count,
-            newest: end(head.newest, Direction::Forward).unwrap_or(head.newest),
-            oldest: end(head.oldest, Direction::Backward).unwrap_or(head.oldest),
+    /// If the edge that was deleted at `gone` was an end of `head`, moves that end to the nearest live
+    /// edge. If the list cannot be read, it stays a bound: that costs scans time, not correctness.
+    fn tighten(&self, list: List, head: &mut Head, gone: Place) {
+        let places = head.places();
+        let ends =
+            [(&mut head.newest, Direction::Forward), (&mut head.oldest, Direction::Backward)];
+        for (end, direction) in ends.into_iter().filter(|(end, _)| **end == gone) {
+            *end = self.first_live(list, places.clone(), direction).ok().flatten().unwrap_or(gone);
         }
     }
 

@@ -22,15 +22,14 @@ pub(crate) fn id_floor() -> Id {
 
 /// Loads the rows that `writes` will read, in two batches.
 pub(crate) fn prefetch<'a>(rows: &mut Overlay, writes: impl Iterator<Item = &'a Write>) {
-    let (mut lists, mut edges) = (Vec::new(), Vec::new());
-    for write in writes {
-        if let Write::AddEdge { list, id2, .. } | Write::DeleteEdge(list, id2) = *write {
-            edges.push((list, id2));
-            lists.push(list);
-            lists.extend(mirror(rows, list, id2).ok().flatten());
+    let edge = |write: &Write| match *write {
+        Write::AddEdge { list, id2, .. } | Write::DeleteEdge(list, id2) => {
+            Some((list, id2, mirror(rows, list, id2).ok()?))
         }
-    }
-    rows.prefetch(lists, edges);
+        _ => None,
+    };
+    let edges: Vec<_> = writes.filter_map(edge).collect();
+    rows.prefetch(&edges);
 }
 
 pub(crate) fn apply(rows: &mut Overlay, write: &Write) -> Result<Outcome> {

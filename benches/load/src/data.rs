@@ -24,7 +24,7 @@ pub const FOLLOWS: &Type = &atype("bench_follows", 0, true, false);
 pub const MUTED: &Type = &atype("bench_muted", 2, false, true);
 const PLAIN: &Type = &atype("bench_plain", 3, false, false);
 const TAGGED: &Type = &atype("bench_tagged", 4, true, true);
-const FANS: &Type = &atype("bench_fans", 6, false, false);
+const FANS: &Type = &atype("bench_fans", 6, false, true);
 /// Every type that a workload uses.
 pub const ALL_TYPES: [&Type; 5] = [FOLLOWS, MUTED, PLAIN, TAGGED, FANS];
 

@@ -134,7 +134,7 @@ impl Requests {
     fn request(&mut self) -> Option<Op> {
         Some(match self.weighted(self.mix.shares()) {
             Kind::Range if self.mix == Mix::Tao => {
-                Op::Range(self.list([69.0, 19.84, 11.13, 0.03]).1, self.limit())
+                Op::Range(self.list([69.0, 18.4, 12.57, 0.03]).1, self.limit())
             }
             Kind::Range => Op::Range(self.list([45.0, 35.0, 19.97, 0.03]).1, 1000),
             Kind::Count => Op::Count(self.list([45.0, 30.0, 24.0, 1.0]).1),

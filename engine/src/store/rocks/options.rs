@@ -88,7 +88,10 @@ impl Settings {
     fn family(&self, family: Family) -> Result<Options> {
         // A scan that steps over this many deleted rows in memory has them flushed, and the
         // collector below then has their file compacted.
-        let mut options = from_string("memtable_op_scan_flush_trigger=10000")?;
+        // A batch is written in key order, so each insertion starts its search where the last ended.
+        let mut options = from_string(
+            "memtable_op_scan_flush_trigger=10000; memtable_insert_with_hint_prefix_extractor=capped:0",
+        )?;
         options.add_compact_on_deletion_collector_factory(20_000, 10_000, 0.0);
         options.set_write_buffer_size(self.sizes.write_buffer_bytes / 4);
         options.set_compression_type(DBCompressionType::Lz4);
