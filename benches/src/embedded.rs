@@ -16,7 +16,7 @@ pub struct Embedded {
     /// One-way types.
     pub types: [AssocType; 2],
     pub paired: AssocType,
-    _dir: tempfile::TempDir,
+    dir: tempfile::TempDir,
 }
 
 /// A random 61-bit id.
@@ -39,11 +39,20 @@ impl Embedded {
             shard.declare_assoc(Declaration::new("b"))?,
         ];
         let paired = shard.declare_assoc(Declaration::new("follows").inverse("followed_by"))?;
-        Ok(Self { shard, store, types, paired, _dir: dir })
+        Ok(Self { shard, store, types, paired, dir })
     }
 
     pub fn cache(&self, bytes: usize) -> Result<Cache> {
         Ok(Cache::new(Arc::clone(&self.shard) as _, bytes)?)
+    }
+
+    /// Reads the files of every row, so that what follows measures the store and not the device.
+    pub fn warm_page_cache(&self) -> Result<()> {
+        // The change log is trimmed in the background, so a file may go at any time.
+        for entry in std::fs::read_dir(self.dir.path().join("rocksdb"))? {
+            let _ = std::fs::read(entry?.path());
+        }
+        Ok(())
     }
 
     /// Commits each write as a transaction of its own, `group` to a sync, and returns their rate.

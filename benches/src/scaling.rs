@@ -39,9 +39,11 @@ fn costs(lists: u64) -> Result<[f64; 3]> {
     db.short_lists(atype, (0..lists).map(owner))?;
     db.store.compact()?;
     let mut any = || owner(random.u64(..lists));
-    let uncached = (0..5)
-        .map(|_| rate(TIME, || db.shard.range(any(), atype, 0, 10)))
-        .collect::<Result<_>>()?;
+    let mut from_the_store = || {
+        db.warm_page_cache()?;
+        rate(TIME, || db.shard.range(any(), atype, 0, 10))
+    };
+    let uncached = (0..5).map(|_| from_the_store()).collect::<Result<_>>()?;
 
     let cache = db.cache(lists as usize * 200)?;
     fill(&cache, (0..lists).map(|n| List::new(owner(n), atype)));
@@ -50,6 +52,7 @@ fn costs(lists: u64) -> Result<[f64; 3]> {
         (0..5).map(|_| rate(TIME, || cache.range(any(), atype, 0, 10))).collect::<Result<_>>()?;
     ensure!(cache.stats().misses == misses, "not every list was cached");
     drop(cache);
+    db.warm_page_cache()?;
 
     let (before, start, writes) = (cpu_seconds(pid), Instant::now(), 2_000_000);
     db.write(1600, (0..writes).map(|n| add(any(), atype, id(n), (1 << 36) + n)))?;

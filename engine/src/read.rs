@@ -97,7 +97,12 @@ struct Page {
 
 impl Page {
     fn new(max_edges: u64, max_bytes: usize) -> Self {
-        Self { edges: Vec::new(), bytes: 0, max_edges, max_bytes }
+        Self {
+            edges: Vec::with_capacity(max_edges.min(16) as usize),
+            bytes: 0,
+            max_edges,
+            max_bytes,
+        }
     }
 
     fn is_full(&self) -> bool {
@@ -125,6 +130,12 @@ impl Page {
         list: List,
         pos: u64,
     ) -> Result<u64> {
+        if pos == 0 && !self.is_full() {
+            match view.skim(list, &mut |edge| self.push(edge)) {
+                Some(count) => return Ok(count),
+                None => *self = Self::new(self.max_edges, self.max_bytes),
+            }
+        }
         let Some(head) = view.head(list)? else { return Ok(0) };
         self.max_edges = self.max_edges.min(head.count.saturating_sub(pos));
         if self.is_full() {

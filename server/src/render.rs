@@ -5,6 +5,7 @@ use assocdb::{
     fail,
 };
 use assocdb_cache::Found;
+use smallvec::SmallVec;
 
 use crate::commands::cursor;
 use crate::limits::REPLY_BYTES;
@@ -75,7 +76,7 @@ fn edges<'a>(
     Ok(())
 }
 
-#[inline]
+#[inline(always)]
 fn edge(out: &mut Replies, def: &TypeDef, edge: EdgeRef) -> Result<()> {
     out.decimal(edge.id2.0);
     out.decimal(edge.time.0);
@@ -86,13 +87,18 @@ fn edge(out: &mut Replies, def: &TypeDef, edge: EdgeRef) -> Result<()> {
     Ok(())
 }
 
-#[inline]
+#[inline(always)]
 fn fields(out: &mut Replies, def: &TypeDef, fields: FieldsRef) {
-    if fields.as_bytes().is_empty() && def.defaults.as_bytes().is_empty() {
-        return out.map(0);
+    match fields.as_bytes().is_empty() && def.defaults.as_bytes().is_empty() {
+        true => out.map(0),
+        false => named_fields(out, def, fields),
     }
-    out.map(def.read(fields).count());
-    for (name, value) in def.read(fields) {
+}
+
+fn named_fields(out: &mut Replies, def: &TypeDef, fields: FieldsRef) {
+    let named: SmallVec<[_; 16]> = def.read(fields).collect();
+    out.map(named.len());
+    for &(name, value) in &named {
         value.with_text(|text| out.key(name).bulk(text));
     }
 }

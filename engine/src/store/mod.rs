@@ -85,6 +85,12 @@ pub trait View {
         visit: &mut dyn FnMut(EdgeRef) -> ControlFlow<()>,
     ) -> Result<()>;
 
+    /// A shortcut for the commonest read, if the store has one: visits a list from its start, and
+    /// returns its length. `None` means that it gave up, and that what it visited does not count.
+    fn skim(&self, _list: List, _visit: &mut dyn FnMut(EdgeRef) -> ControlFlow<()>) -> Option<u64> {
+        None
+    }
+
     /// An edge that the index says is there.
     fn indexed_edge(&self, list: List, place: Place) -> Result<Edge> {
         let mut found = None;

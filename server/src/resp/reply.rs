@@ -19,13 +19,20 @@ impl Replies {
         self.buffer.extend_from_slice(b"\r\n");
     }
 
-    #[inline]
+    #[inline(always)]
     fn header(&mut self, kind: u8, number: u64) {
-        if number < 10 {
-            self.buffer.extend_from_slice(&[kind, b'0' + number as u8, b'\r', b'\n']);
-        } else {
-            self.line(kind, itoa::Buffer::new().format(number).as_bytes());
+        let (tens, ones) = (b'0' + (number / 10 % 10) as u8, b'0' + (number % 10) as u8);
+        // Nearly every length is short, and a copy of a fixed size needs no call.
+        match number {
+            ..10 => self.buffer.extend_from_slice(&[kind, ones, b'\r', b'\n']),
+            10..100 => self.buffer.extend_from_slice(&[kind, tens, ones, b'\r', b'\n']),
+            _ => self.long_header(kind, number),
         }
+    }
+
+    #[inline(never)]
+    fn long_header(&mut self, kind: u8, number: u64) {
+        self.line(kind, itoa::Buffer::new().format(number).as_bytes());
     }
 
     /// A fixed word, such as `OK`.

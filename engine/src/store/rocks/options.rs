@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use rocksdb::compaction_filter::Decision;
 use rocksdb::{
-    BlockBasedOptions, Cache, ColumnFamilyDescriptor, DBCompressionType, DBRecoveryMode,
-    InfoLogger, LogLevel, Options, SliceTransform,
+    BlockBasedIndexType, BlockBasedOptions, Cache, ColumnFamilyDescriptor, DBCompressionType,
+    DBRecoveryMode, InfoLogger, LogLevel, Options, SliceTransform,
 };
 
 use super::{Family, storage};
@@ -101,6 +101,10 @@ impl Settings {
         // Otherwise index and filter blocks grow with the data, outside any bound.
         table.set_cache_index_and_filter_blocks(true);
         table.set_pin_l0_filter_and_index_blocks_in_cache(true);
+        // A whole file's filter is megabytes. Once they outgrow the cache, each read would load one.
+        table.set_index_type(BlockBasedIndexType::TwoLevelIndexSearch);
+        table.set_partition_filters(true);
+        table.set_pin_top_level_index_and_filter(true);
         match family {
             Family::Lists => {
                 // Every read names a list, so filters hold lists and not edges.

@@ -17,6 +17,9 @@ use crate::{
     Edge, EdgeRef, FieldsRef, Head, Id, List, Object, Place, Record, Result, Schema, Time,
 };
 
+/// How many deleted or overwritten rows in a row a skim steps over, before it gives up.
+const SKIMMED_ROWS: u64 = 32;
+
 pub(super) struct RocksView<'a> {
     db: &'a Database,
     snapshot: &'a Snapshot<'a>,
@@ -24,12 +27,14 @@ pub(super) struct RocksView<'a> {
     tip: Tip,
     /// Making an iterator costs more than a short scan, so the scans of one view share one.
     spare: Cell<Option<DBRawIterator<'a>>>,
+    /// The same for [`View::skim`].
+    skimmer: Cell<Option<DBRawIterator<'a>>>,
 }
 
 impl<'a> RocksView<'a> {
     pub(super) fn new(db: &'a Database, snapshot: &'a Snapshot<'a>) -> Result<Self> {
-        let options = read_options(snapshot);
-        let mut view = Self { db, snapshot, options, tip: Tip::default(), spare: Cell::new(None) };
+        let (options, (tip, spare, skimmer)) = (read_options(snapshot), Default::default());
+        let mut view = Self { db, snapshot, options, tip, spare, skimmer };
         view.tip = view.get(Family::Meta, keys::TIP)?.unwrap_or_default();
         Ok(view)
     }
@@ -50,13 +55,11 @@ impl<'a> RocksView<'a> {
         found.map(|value| value?.map(|bytes| values::decode(&bytes)).transpose()).collect()
     }
 
-    /// An iterator that stays inside the list where a scan starts, and between two keys if given.
-    fn list_iterator(&self, between: Option<[EdgeKey; 2]>) -> DBRawIterator<'a> {
+    /// An iterator that stays inside the list where a scan starts, and within any further `limits`.
+    fn list_iterator(&self, limits: impl FnOnce(&mut ReadOptions)) -> DBRawIterator<'a> {
         let mut options = read_options(self.snapshot);
         options.set_prefix_same_as_start(true);
-        if let Some([first, last]) = between {
-            options.set_iterate_range(first.as_ref().to_vec()..[last.as_ref(), &[0]].concat());
-        }
+        limits(&mut options);
         self.db.raw_iterator_cf_opt(self.db.family(Family::Lists), options)
     }
 
@@ -188,7 +191,7 @@ impl View for RocksView<'_> {
         visit: &mut dyn FnMut(EdgeRef) -> ControlFlow<()>,
     ) -> Result<()> {
         let Some(mut parts) = self.db.gaps.around(list, self.tip.stamp.position, &places) else {
-            let mut rows = self.spare.take().unwrap_or_else(|| self.list_iterator(None));
+            let mut rows = self.spare.take().unwrap_or_else(|| self.list_iterator(|_| {}));
             let _ = walk(&mut rows, list, places, direction, visit)?;
             self.spare.set(Some(rows));
             return Ok(());
@@ -198,12 +201,36 @@ impl View for RocksView<'_> {
         }
         for part in parts.into_iter().filter(|part| !part.is_empty()) {
             let [first, last] = [part.start(), part.end()].map(|&place| EdgeKey::new(list, place));
-            let mut rows = self.list_iterator(Some([first, last]));
+            let keys = first.as_ref().to_vec()..[last.as_ref(), &[0]].concat();
+            let mut rows = self.list_iterator(|options| options.set_iterate_range(keys));
             if walk(&mut rows, list, part, direction, visit)?.is_break() {
                 break;
             }
         }
         Ok(())
+    }
+
+    /// One seek finds the head and the edges after it. Deleted rows in the way, like any error, leave
+    /// the read to the general path.
+    fn skim(&self, list: List, visit: &mut dyn FnMut(EdgeRef) -> ControlFlow<()>) -> Option<u64> {
+        let impatient =
+            |options: &mut ReadOptions| options.set_max_skippable_internal_keys(SKIMMED_ROWS);
+        let mut rows = self.skimmer.take().unwrap_or_else(|| self.list_iterator(impatient));
+        rows.seek(ListKey::new(list));
+        let count = match rows.item() {
+            Some((key, head)) => ListKey::parse(key).and(values::decode::<Head>(head)).ok()?.count,
+            None => rows.status().ok().map(|()| 0)?,
+        };
+        for _ in 0..count {
+            rows.next();
+            let (key, fields) = rows.item()?;
+            let (_, place) = EdgeKey::parse(key).ok()?.get();
+            if visit(Edge::at(place, FieldsRef::parse(fields).ok()?)).is_break() {
+                break;
+            }
+        }
+        self.skimmer.set(Some(rows));
+        Some(count)
     }
 
     fn next_list(&self, from: List) -> Result<Option<List>> {
