@@ -141,7 +141,7 @@ fn never_answers_wrongly(crashed: bool) {
     for (file, harm) in harms(sample.dir.path(), &mut random, 4 * effort()) {
         *tally.entry(outcome(&sample, &file, harm)).or_default() += 1;
     }
-    println!("{tally:?}");
+    println!("crashed: {crashed}, {tally:?}");
     assert_eq!(tally.len(), 3, "each outcome should occur: {tally:?}");
 }
 

@@ -11,7 +11,7 @@ use assocdb::{Error, Query, Result, Schema, Write, fail, quoted};
 
 use assocdb_cache::Reads;
 
-use crate::commands::{self, Args, Client, Command, LocalFn, Run};
+use crate::commands::{self, Args, Bar, Client, Command, LocalFn, Run};
 use crate::resp::{Replies, Request, Requests};
 use crate::{Server, limits, render};
 
@@ -49,7 +49,7 @@ enum Parsed {
     Read(Query),
     Write(Write),
     Local(&'static Command, LocalFn),
-    Unauthenticated,
+    Barred(Bar),
     /// A web page can make a browser send a request here, with commands in its body.
     Http,
 }
@@ -117,7 +117,7 @@ impl Session {
                 }
             };
             let cache = server.cache().reader();
-            match parse(request, cache.schema(), client.authenticated) {
+            match parse(request, cache.schema(), client.bar()) {
                 Ok(Parsed::Read(query)) => {
                     gather_reads(query, reads, requests, cache.schema());
                     return Next::Reads;
@@ -126,9 +126,7 @@ impl Session {
                     return Next::Writes(gather_writes(write, requests, cache.schema()));
                 }
                 Ok(Parsed::Local(command, run)) => return Next::Local(command, run),
-                Ok(Parsed::Unauthenticated) => {
-                    replies.refuse("NOAUTH", "authentication required; send AUTH <password>");
-                }
+                Ok(Parsed::Barred((class, message))) => replies.refuse(class, message),
                 Ok(Parsed::Http) => return Next::Return(Progress::Closed),
                 Err(error) => replies.error(&error),
             }
@@ -170,7 +168,7 @@ impl Session {
 }
 
 #[inline]
-fn parse(mut request: Request, schema: &Schema, authenticated: bool) -> Result<Parsed> {
+fn parse(mut request: Request, schema: &Schema, bar: Option<Bar>) -> Result<Parsed> {
     let name = request.next().unwrap_or_default();
     let Some(command) = commands::find(name) else {
         if name.eq_ignore_ascii_case(b"POST") || name.to_ascii_lowercase().starts_with(b"host:") {
@@ -181,7 +179,7 @@ fn parse(mut request: Request, schema: &Schema, authenticated: bool) -> Result<P
     let mut args = Args::new(command, request);
     let parsed = match command.run {
         Run::Open(run) => return Ok(Parsed::Local(command, run)),
-        _ if !authenticated => return Ok(Parsed::Unauthenticated),
+        _ if let Some(bar) = bar => return Ok(Parsed::Barred(bar)),
         Run::Local(run) => return Ok(Parsed::Local(command, run)),
         Run::Read(parse) => Parsed::Read(parse(&mut args, schema)?),
         Run::Write(parse) => Parsed::Write(parse(&mut args, schema)?),
@@ -193,7 +191,7 @@ fn parse(mut request: Request, schema: &Schema, authenticated: bool) -> Result<P
 /// it by calling this again, or leaves it to be parsed anew.
 fn advance(requests: &mut Requests, schema: &Schema) -> Option<Parsed> {
     requests.consume();
-    parse(requests.peek().ok()??, schema, true).ok()
+    parse(requests.peek().ok()??, schema, None).ok()
 }
 
 fn gather_reads(mut query: Query, reads: &mut Reads, requests: &mut Requests, schema: &Schema) {

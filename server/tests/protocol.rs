@@ -60,6 +60,9 @@ fn a_bad_command_names_its_cause_and_changes_nothing() {
          OBJ.ADD user FIELDS karma many    => -ERR field 'karma' takes a signed 64-bit integer, not 'many'
          TYPE.OBJECT post FIELD a string   => -ERR 'string' is not a kind...
          TYPE.ASSOC follows INVERSE other  => -CONFLICT the inverse of 'follows' is already 'followed_by'
+         MULTI                             => -ERR MULTI is not supported...
+         ASSOC.ADD 1 follows 2 3           => -ERR MULTI is not supported...
+         EXEC                              => -EXECABORT...
          ASSOC.COUNT 1 follows             => :0",
     );
 }
@@ -165,4 +168,21 @@ fn query_shows_a_table_with_control_codes_escaped() {
     let words: Vec<_> = table.split_whitespace().filter(|word| word.is_ascii()).collect();
     assert_eq!(words, ["id2", "time", "note", "2", "3", "\\u{1b}[2J"]);
     assert!(query("ASSOC.COUNT 1 nope").unwrap_err().starts_with("assocdb: NOTYPE type 'nope'"));
+}
+
+#[test]
+fn bench_stores_its_graph_and_reports_both_mixes() {
+    let (server, _dir) = social(&[]);
+    let address = server.address.to_string();
+    let bench = |more: &[&str]| {
+        cli(&[&["bench", "--server", &address, "--scale", "0.01", "--seconds", "0.2"], more]
+            .concat())
+        .unwrap()
+    };
+    let report = bench(&[]);
+    let zero_counts =
+        report.lines().find_map(|line| line.strip_prefix("Counts that are zero, %")).unwrap();
+    let measured: f64 = zero_counts.split_whitespace().next().unwrap().parse().unwrap();
+    assert!((40.0..50.0).contains(&measured), "{report}");
+    assert!(bench(&["--no-load", "--mix", "linkbench", "--rate", "1000"]).contains("p99.9"));
 }

@@ -57,27 +57,32 @@ pub fn write(out: &mut Vec<u8>, args: &[Arg]) {
 pub fn frame(bytes: &[u8], mut replies: usize, tolerated: Option<&str>) -> Result<Option<usize>> {
     let mut at = 0;
     while replies > 0 {
-        let (start, mut number) = (at, 0usize);
-        let Some(&kind) = bytes.get(at) else { return Ok(None) };
-        loop {
-            at += 1;
-            match bytes.get(at) {
-                Some(b'\r') => break,
-                Some(digit) => number = number.wrapping_mul(10).wrapping_add((digit & 15).into()),
-                None => return Ok(None),
+        let digit = |byte: u8| usize::from(byte & 15);
+        let (kind, number, size) = match *bytes.get(at..).unwrap_or_default() {
+            [kind, ones, b'\r', ..] => (kind, digit(ones), 4),
+            [kind, tens @ b'0'..=b'9', ones, b'\r', ..] => {
+                (kind, 10 * digit(tens) + digit(ones), 5)
             }
-        }
-        let line = &bytes[start + 1..at];
-        (at, replies) = (at + 2, replies - 1);
-        match kind {
-            b'$' | b'*' if line == b"-1" => {}
-            b'$' => at += number + 2,
-            b'*' => replies += number,
-            b'-' if !tolerated.is_some_and(|class| line.starts_with(class.as_bytes())) => {
-                bail!("the server said: {}", String::from_utf8_lossy(line))
+            [kind, ref rest @ ..]
+                if let Some(end) = rest.iter().position(|&byte| byte == b'\r') =>
+            {
+                let line = &rest[..end];
+                match (kind, line) {
+                    (b'-', _)
+                        if !tolerated.is_some_and(|class| line.starts_with(class.as_bytes())) =>
+                    {
+                        bail!("the server said: {}", String::from_utf8_lossy(line))
+                    }
+                    (b'$' | b'*', [b'0'..=b'9', ..]) => {
+                        (kind, str::from_utf8(line)?.parse()?, end + 3)
+                    }
+                    _ => (b'+', 0, end + 3),
+                }
             }
-            _ => {}
-        }
+            _ => return Ok(None),
+        };
+        at += size + if kind == b'$' { number + 2 } else { 0 };
+        replies = replies - 1 + if kind == b'*' { number } else { 0 };
     }
     Ok((at <= bytes.len()).then_some(at))
 }

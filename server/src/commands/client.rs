@@ -16,13 +16,30 @@ pub(crate) struct Client {
     id: u64,
     name: Option<Vec<u8>>,
     pub(crate) authenticated: bool,
+    /// Between `MULTI` and `EXEC`. Clients send the whole block before they read a reply, so refusing
+    /// only `MULTI` would apply writes that the client takes to have failed.
+    in_multi: bool,
     pub(crate) quitting: bool,
 }
+
+/// The class and message of the error that every ordinary command gets for now.
+pub(crate) type Bar = (&'static str, &'static str);
+
+const NO_TRANSACTIONS: &str = "MULTI is not supported, and nothing in it is run; use a plain pipeline (redis-py: transaction=False)";
 
 impl Client {
     pub(crate) fn new(server: Arc<Server>) -> Self {
         let (id, authenticated) = (server.next_client_id(), !server.needs_password());
-        Self { server, id, name: None, authenticated, quitting: false }
+        Self { server, id, name: None, authenticated, in_multi: false, quitting: false }
+    }
+
+    #[inline]
+    pub(crate) fn bar(&self) -> Option<Bar> {
+        match (self.authenticated, self.in_multi) {
+            (false, _) => Some(("NOAUTH", "authentication required; send AUTH <password>")),
+            (true, true) => Some(("ERR", NO_TRANSACTIONS)),
+            (true, false) => None,
+        }
     }
 
     /// Returns whether the credentials are right, and replies if they are not.
@@ -101,6 +118,23 @@ pub(super) fn auth(args: &mut Args, client: &mut Client, out: &mut Replies) -> R
     if client.log_in(user, password, out)? {
         out.status("OK");
     }
+    Ok(())
+}
+
+pub(super) fn multi(_: &mut Args, client: &mut Client, _: &mut Replies) -> Result<()> {
+    client.in_multi = true;
+    fail!(Invalid, "{NO_TRANSACTIONS}")
+}
+
+pub(super) fn exec(_: &mut Args, client: &mut Client, out: &mut Replies) -> Result<()> {
+    client.in_multi = false;
+    out.refuse("EXECABORT", NO_TRANSACTIONS);
+    Ok(())
+}
+
+pub(super) fn discard(_: &mut Args, client: &mut Client, out: &mut Replies) -> Result<()> {
+    client.in_multi = false;
+    out.status("OK");
     Ok(())
 }
 

@@ -9,7 +9,7 @@ mod writes;
 
 pub(crate) use args::Args;
 use assocdb::{Query, Result, Schema, Write};
-pub(crate) use client::Client;
+pub(crate) use client::{Bar, Client};
 
 use crate::resp::Replies;
 
@@ -27,7 +27,7 @@ pub(crate) enum Run {
     Write(fn(&mut Args, &Schema) -> Result<Write>),
     /// Replies without the store.
     Local(LocalFn),
-    /// The same, and allowed before authentication.
+    /// The same, and allowed while the connection is barred from other commands.
     Open(LocalFn),
 }
 
@@ -76,6 +76,12 @@ commands! {
         "Declares or extends an association type and its inverse";
     "TYPE.LIST" "" => Local(describe::types),
         "Every type, with its fields and settings";
+    "MULTI" "" => Open(client::multi),
+        "Refused, with every command up to EXEC or DISCARD: there are no transactions";
+    "EXEC" "" => Open(client::exec),
+        "Ends a refused MULTI, with an error";
+    "DISCARD" "" => Open(client::discard),
+        "Ends a refused MULTI";
     "PING" "[message]" => Local(client::ping),
         "Replies PONG, or the message";
     "ECHO" "message" => Local(client::echo),

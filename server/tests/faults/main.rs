@@ -85,7 +85,11 @@ fn crash(rounds: u32, aftermath: impl Fn(&Disk, &mut Rng)) {
     let ids: Vec<_> = writers.iter().flat_map(|writer| &writer.allocated).collect();
     assert_eq!(ids.iter().collect::<HashSet<_>>().len(), ids.len(), "an id was handed out twice");
     let acknowledged: u64 = writers.iter().map(|writer| writer.acknowledged).sum();
-    println!("{rounds} rounds, {acknowledged} acknowledged writes, {} ids", ids.len());
+    println!(
+        "{:?}: {rounds} rounds, {acknowledged} acknowledged writes, {} ids",
+        std::thread::current().name(),
+        ids.len()
+    );
     assert!(!ids.is_empty());
 }
 
