@@ -27,15 +27,13 @@ pub fn run(report: &mut Report) -> Result<()> {
     scan(&db, report)
 }
 
-/// The time of a first page from the store: the mean of the first five reads, so a slow first one
-/// shows. Another list is read before, so that the processor's caches are as warm as in service.
+/// The time of one read of a first page from the store. Another list is read before, so that the
+/// processor's caches are as warm as in service.
 fn first_page(db: &Embedded, id1: Id) -> Result<f64> {
     rate(Duration::from_millis(2), || db.shard.range(Id(0), db.types[0], 0, 50))?;
     let start = Instant::now();
-    for _ in 0..5 {
-        ensure!(!db.shard.range(id1, db.types[0], 0, 50)?.is_empty());
-    }
-    Ok(start.elapsed().as_secs_f64() / 5.0)
+    ensure!(!db.shard.range(id1, db.types[0], 0, 50)?.is_empty());
+    Ok(start.elapsed().as_secs_f64())
 }
 
 fn long_lists(report: &mut Report) -> Result<()> {
@@ -47,7 +45,10 @@ fn long_lists(report: &mut Report) -> Result<()> {
     db.store.compact()?;
     let clean = median((0..9).map(|_| first_page(&db, Id(1))).collect::<Result<_>>()?);
     let mut page = |title: &str, id1| -> Result<()> {
-        let title = format!("First page {title}, against a clean list's {:.1} µs", clean * 1e6);
+        let title = format!(
+            "First read of a first page {title}, against a clean list's {:.1} µs",
+            clean * 1e6
+        );
         report.cliff(&title, first_page(&db, Id(id1))? / clean, Bound::AtMost(10.0));
         Ok(())
     };

@@ -41,7 +41,8 @@ pub fn measure(
     })
 }
 
-/// Each system's median speed on its own stream of requests.
+/// Each system's median speed on its own stream of requests. Runs longer than those of plain reads
+/// have writes in them, and are charged their background work.
 pub fn race(
     systems: &Systems,
     streams: &mut [Ops],
@@ -51,7 +52,7 @@ pub fn race(
     let mut rounds = vec![Vec::new(); systems.len()];
     for _ in 0..ROUNDS {
         for ((system, ops), speeds) in systems.iter().zip(&mut *streams).zip(&mut rounds) {
-            speeds.push(measure(system.as_ref(), ops, depth, time, false)?);
+            speeds.push(measure(system.as_ref(), ops, depth, time, time > READ_TIME)?);
         }
     }
     let middle = |speeds: Vec<Speed>| Speed {
@@ -127,6 +128,7 @@ fn sizes(systems: &mut Systems, report: &mut Report) -> Result<()> {
                 assocdb.restart(Some(budget))?;
                 read_all(assocdb, &family, length)?;
                 ensure!(assocdb.stat("cache_evictions")? > 0.0, "the cache is not full");
+                ensure!(assocdb.stat("cache_counts")? == 0.0, "some lists are cached only in part");
                 memory.pop();
                 memory.push(Some(budget as f64 / (assocdb.stat("cache_items")? * length as f64)));
                 assocdb.restart(None)?;
@@ -136,6 +138,14 @@ fn sizes(systems: &mut Systems, report: &mut Report) -> Result<()> {
         report.size(&format!("Disk a one-way edge, lists of {length}"), disk, 45.0);
     }
     Ok(())
+}
+
+/// assocdb's hits and misses so far.
+fn counters(systems: &mut Systems) -> Result<[f64; 2]> {
+    let Some(assocdb) = systems.iter_mut().find_map(|system| system.as_assocdb()) else {
+        return Ok([0.0; 2]);
+    };
+    Ok([assocdb.stat("cache_hits")?, assocdb.stat("cache_misses")?])
 }
 
 pub fn reads(systems: &mut Systems, report: &mut Report) -> Result<()> {
@@ -155,6 +165,7 @@ pub fn reads(systems: &mut Systems, report: &mut Report) -> Result<()> {
         read_all(system.as_ref(), &SHORT, 10)?;
         read_all(system.as_ref(), &LONG, 50)?;
     }
+    let warm = counters(systems)?;
     for depth in [32, 1] {
         for (title, ops, ratio) in work {
             let speeds = race(
@@ -171,6 +182,7 @@ pub fn reads(systems: &mut Systems, report: &mut Report) -> Result<()> {
             );
         }
     }
+    ensure!(counters(systems)?[1] == warm[1], "a cached read missed");
     for assocdb in systems.iter_mut().filter_map(|system| system.as_assocdb()) {
         // It holds one list in 300, so nearly every read is a miss, a fill and an eviction.
         assocdb.restart(Some(64 << 10))?;
@@ -181,6 +193,8 @@ pub fn reads(systems: &mut Systems, report: &mut Report) -> Result<()> {
         32,
         READ_TIME,
     )?;
+    let [hits, misses] = counters(systems)?;
+    ensure!(hits <= misses / 100.0, "more than 1% of the reads hit");
     report.speed("Range of 10 that misses our cache", 32, speeds, Target::Peer(Name::Kvrocks, 1.5));
     Ok(())
 }

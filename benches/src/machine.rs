@@ -15,7 +15,14 @@ pub fn describe() -> Result<String> {
     };
     let (cpu, memory) =
         (field("/proc/cpuinfo", "model name")?, field("/proc/meminfo", "MemTotal")?);
-    Ok(format!("{} cores of {cpu}, {memory} of memory", std::thread::available_parallelism()?))
+    let stat = Command::new("stat").args(["-f", "-c", "%T"]).arg(std::env::temp_dir()).output()?;
+    let disk = String::from_utf8(stat.stdout)?;
+    ensure!(
+        disk.trim() != "tmpfs",
+        "syncs cost nothing on tmpfs; set TMPDIR to a folder on a disk"
+    );
+    let cores = std::thread::available_parallelism()?;
+    Ok(format!("{cores} cores of {cpu}, {memory} of memory, {}", disk.trim()))
 }
 
 /// Confines this process, and the threads that it starts later, to some cores.

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use assocdb_load::{Mix, Op, Pace, Requests, Seen, Shape, Social};
+use assocdb_load::{Edge, List, MUTED, Mix, Op, Pace, Requests, Seen, Shape, Social};
 
 use crate::compare::{CONNECTIONS, Ops, Systems, check, race, sample};
 use crate::machine::settle;
@@ -23,6 +23,7 @@ pub fn run(systems: &mut Systems, report: &mut Report) -> Result<()> {
         let objects = (0..200).map(|index| graph.object(index));
         let objects = objects.map(|(id, bytes)| (Op::Object(id), Seen::Object(Some(bytes))));
         check(system.as_ref(), graph.families.iter().flat_map(sample).chain(objects).collect())?;
+        check_writes(system.as_ref(), graph)?;
     }
     for assocdb in systems.iter_mut().filter_map(|system| system.as_assocdb()) {
         hit_rates(assocdb, graph, report)?;
@@ -70,6 +71,30 @@ pub fn run(systems: &mut Systems, report: &mut Report) -> Result<()> {
         );
     }
     Ok(())
+}
+
+/// Fails unless each kind of write has its effect.
+fn check_writes(system: &dyn System, graph: Social) -> Result<()> {
+    let list = List { id1: 1, ..graph.families[0].list(0) };
+    let [gone, moved, kept] = [1, 2, 3].map(|n| Edge { id2: n, time: n, bytes: 9 });
+    let writes = [gone, moved, kept].map(|edge| Op::Add(list, edge)).into_iter();
+    let mut writes = writes.chain([Op::Delete(list, gone), Op::ChangeType(list, moved)]).chain([
+        Op::AddObject(1, 5),
+        Op::UpdateObject(1, 7),
+        Op::AddObject(2, 5),
+        Op::DeleteObject(2),
+    ]);
+    system.driver(1)?.run(&mut writes, Pace::Pipeline(1), Duration::MAX)?;
+    check(
+        system,
+        vec![
+            (Op::Range(list, 9), Seen::Edges(vec![kept])),
+            (Op::Count(list), Seen::Count(1)),
+            (Op::Range(List { atype: MUTED, ..list }, 9), Seen::Edges(vec![moved])),
+            (Op::Object(1), Seen::Object(Some(7))),
+            (Op::Object(2), Seen::Object(None)),
+        ],
+    )
 }
 
 fn hit_rates(assocdb: &mut Assocdb, graph: Social, report: &mut Report) -> Result<()> {

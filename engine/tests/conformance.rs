@@ -146,6 +146,20 @@ fn the_log_chains_its_records_and_each_opening_is_a_new_epoch(open: Open) {
     assert_eq!(log(&store, 4)[0].changes, [[Effect::Edge(effect)]]);
 }
 
+fn ids_are_not_reissued_when_the_clock_is_behind_them(open: Open) {
+    let (store, ahead) = (open(), Id((1 << 53) - 100));
+    store.commit(&Batch { next_id: ahead, ..batch(&store, vec![], vec![]) }).expect("a commit");
+    drop(store);
+    let allocate = |_| {
+        let shard = shard(&open());
+        let id = shard
+            .declare_object(Declaration::new("user"))
+            .and_then(|user| shard.add_object(user, Values::new()));
+        id.and_then(|id| shard.delete_object(id).map(|_| id.0 - ahead.0))
+    };
+    assert_eq!([(); 3].map(allocate), [Ok(0), Ok(1), Ok(2)]);
+}
+
 fn the_log_is_trimmed_by_size_and_by_age(open: Open) {
     let store = open();
     let shard = shard(&store);
@@ -200,6 +214,7 @@ macro_rules! conformance {
             a_head_names_the_live_ends_and_goes_with_the_last_edge,
             a_commit_on_a_stale_stamp_is_refused,
             the_log_chains_its_records_and_each_opening_is_a_new_epoch,
+            ids_are_not_reissued_when_the_clock_is_behind_them,
             the_log_is_trimmed_by_size_and_by_age,
             verify_finds_each_broken_invariant
         ]);

@@ -220,3 +220,42 @@ fn repair_salvages_around_a_bad_block_and_reports_any_loss_once_the_log_is_trimm
     }
     assert!(reported > 0);
 }
+
+#[test]
+fn without_its_seal_repair_still_salvages_and_does_not_claim_that_nothing_was_lost() {
+    let sample = sample(&mut Rng::with_seed(seed()), true, false);
+    for also in [".log", "CURRENT"] {
+        let dir = harmed(&sample, Path::new("ASSOCDB"), Harm::Delete);
+        let doomed = files(dir.path())
+            .unwrap()
+            .into_iter()
+            .filter(|f| f.0.to_string_lossy().ends_with(also));
+        doomed.for_each(|(file, _)| fs::remove_file(dir.path().join(file)).unwrap());
+        let repaired = store::repair(dir.path()).unwrap();
+        assert!(repaired.report.edges > 0 && repaired.losses[0].starts_with("any changes after"));
+    }
+}
+
+#[test]
+fn a_repair_that_is_interrupted_while_it_swaps_is_finished_by_the_next() {
+    let sample = sample(&mut Rng::with_seed(seed()), false, false);
+    for renames in 0..=4 {
+        let dir = harmed(&sample, Path::new("rocksdb/CURRENT"), Harm::Delete);
+        let at = |name| dir.path().join(name);
+        copy_tree(sample.dir.path(), &at("repaired"));
+        let steps = [
+            ("rocksdb", "old"),
+            ("repaired/rocksdb", "rocksdb"),
+            ("ASSOCDB", "old/ASSOCDB"),
+            ("repaired/ASSOCDB", "ASSOCDB"),
+        ];
+        steps[..renames].iter().for_each(|(from, to)| fs::rename(at(from), at(to)).unwrap());
+
+        assert!(
+            Shard::open(dir.path())
+                .is_err_and(|e| e.to_string().contains("repair was interrupted"))
+        );
+        store::repair(dir.path()).unwrap();
+        assocdb::testing::check_invariants(&Shard::open(dir.path()).unwrap(), &sample.model);
+    }
+}

@@ -12,6 +12,8 @@ use crate::{Dialect, Op, Seen};
 
 /// A server that says nothing for this long has hung.
 const SILENCE: Duration = Duration::from_secs(120);
+/// At a fixed rate, a run fails once this many requests are unanswered.
+const BACKLOG: u64 = 200_000;
 
 /// When requests are sent.
 #[derive(Clone, Copy, Debug)]
@@ -141,6 +143,10 @@ impl<'a> Driver<'a> {
                         && due <= now
                         && ops.peek().is_some()
                     {
+                        ensure!(
+                            sent - run.ops < BACKLOG,
+                            "the server does not keep up with {rate} requests a second"
+                        );
                         let index = sent as usize % connections.len();
                         sent += connections[index].send(*dialect, ops.by_ref().take(1), due)?;
                     }

@@ -1,5 +1,7 @@
 //! The request mixes of TAO (Bronson et al., 2013, section 7) and LinkBench (Armstrong et al., 2013).
 
+use std::time::SystemTime;
+
 use fastrand::Rng;
 
 use crate::data::{NOW, id};
@@ -71,7 +73,7 @@ const ZIPF_EXPONENT: f64 = 0.8;
 /// A write that needs an earlier one takes one that is at least this old, and so has been answered.
 const SETTLED: usize = 4096;
 
-/// An endless stream of one mix's requests. The same seed gives the same stream.
+/// An endless stream of one mix's requests. The same seed gives the same stream, but for its times.
 pub struct Requests {
     mix: Mix,
     graph: Social,
@@ -85,7 +87,10 @@ pub struct Requests {
 impl Requests {
     /// The requests of `mix` on `graph`.
     pub fn new(mix: Mix, graph: Social, seed: u64) -> Self {
-        let (random, clock) = (Rng::with_seed(seed), NOW);
+        let (random, clock) = (
+            Rng::with_seed(seed),
+            NOW.max(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64),
+        );
         Self { mix, graph, random, clock, edges: Vec::new(), objects: Vec::new() }
     }
 
@@ -153,7 +158,7 @@ impl Requests {
                 let (family, list) = self.list([if finds { 0.0 } else { 45.0 }, 35.0, 20.0, 0.0]);
                 Op::Since(
                     list,
-                    if finds { family.edge(list, 0).time } else { self.clock + 1 },
+                    if finds { family.edge(list, 0).time } else { self.clock + 3_600_000 },
                     self.limit(),
                 )
             }

@@ -127,6 +127,9 @@ impl Committer {
                 self.outage = None;
             }
             Err(cause) => {
+                if self.outage.as_ref().is_some_and(|(known, _)| *known != cause) {
+                    tracing::warn!("writes stay paused: {cause}");
+                }
                 // An attempt may hold up reads, so attempts take at most a tenth of the time.
                 let wait = REOPEN_INTERVAL.max(9 * started.elapsed());
                 self.outage = Some((cause, Instant::now() + wait));

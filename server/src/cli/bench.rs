@@ -78,10 +78,14 @@ impl Bench {
         let (time, full_speed) =
             (Duration::from_secs_f64(self.seconds), Pace::Pipeline(self.pipeline.into()));
         eprintln!("Warming up");
-        driver.observe(&mut requests.by_ref().take(50_000), &mut |op, seen: Option<Seen>| {
-            shape.note(op, seen.as_ref());
-            Ok(())
-        })?;
+        driver
+            .observe(&mut requests.by_ref().take(50_000), &mut |op, seen: Option<Seen>| {
+                shape.note(op, seen.as_ref());
+                Ok(())
+            })
+            .context(
+                "the warm-up failed; with --no-load, the graph must already be there at this scale",
+            )?;
         driver.run(&mut requests, full_speed, time)?;
         eprintln!("Measuring");
         let mut counters =

@@ -154,3 +154,21 @@ fn a_full_disk_pauses_writes_until_space_returns() {
 fn a_failed_sync_pauses_writes_until_the_disk_works() {
     outage(&["failing"]);
 }
+
+#[test]
+fn a_damaged_log_is_refused_until_repair_has_said_what_it_lost() {
+    let (mut server, dir) = common::social(&[]);
+    (0..9).for_each(|n| {
+        assert_eq!(server.client().call(&format!("ASSOC.ADD 1 follows {n} 1")), ":1")
+    });
+    server.process.kill().and_then(|()| server.process.wait()).unwrap();
+    let files = assocdb::testing::files(dir.path()).unwrap();
+    let (log, len) = files.iter().find(|file| text(&file.0).ends_with(".log")).unwrap();
+    fs::File::options().write(true).open(dir.path().join(log)).unwrap().set_len(len - 1).unwrap();
+
+    let refusal = Server::try_start(assocdb(), dir.path(), &[]).err().unwrap();
+    assert!(refusal.contains("run assocdb repair"), "{refusal}");
+    let report = cli(&["repair", "--dir", text(dir.path())]).unwrap();
+    assert!(report.contains("Lost: 1 committed changes"), "{report}");
+    assert_eq!(Server::start(dir.path(), &[]).client().call("ASSOC.COUNT 1 follows"), ":8");
+}

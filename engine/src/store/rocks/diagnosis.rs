@@ -8,8 +8,23 @@ use super::directory;
 use super::options::Settings;
 use crate::{Class, Error};
 
+/// Whether the system refused something, and the files may well be sound. RocksDB gives only text.
+pub(super) fn is_the_system(error: &Error) -> bool {
+    let causes = [
+        "No space left",
+        "quota exceeded",
+        "Too many open files",
+        "Permission denied",
+        "Read-only",
+    ];
+    causes.iter().any(|cause| error.to_string().contains(cause))
+}
+
 /// `error`, with the files of the database at `path` that may have caused it.
 pub(super) fn name_suspects(error: &Error, path: &Path, settings: &Settings) -> Error {
+    if is_the_system(error) {
+        return error.clone();
+    }
     let error = error.to_string();
     let cause = error.split("  The file ").next().unwrap_or(&error);
     let mut names = directory::list(path).unwrap_or_default();
@@ -18,10 +33,11 @@ pub(super) fn name_suspects(error: &Error, path: &Path, settings: &Settings) -> 
     }
     // Where a table file is missing, the fault may be a manifest that lost the news of its deletion.
     names.retain(|name| name.ends_with(".log") || name.starts_with("MANIFEST-"));
+    names.push("CURRENT".into());
     let unless = if cause.contains(".sst") { "unless that is the cause, " } else { "" };
     Class::Storage.error(format!(
-        "{cause}; {unless}one of CURRENT, {} is damaged, or a *.log or MANIFEST-* file is missing",
-        names.join(", ")
+        "{cause}; {unless}{} is damaged, or a *.log or MANIFEST-* file is missing",
+        names.join(" or ")
     ))
 }
 

@@ -9,7 +9,7 @@ use zerocopy::IntoBytes;
 
 use crate::format::VERSION;
 use crate::format::seal::{BadSeal, Seal};
-use crate::{Class, Error, Result, fail};
+use crate::{Class, Error, Result, Time, fail};
 
 const SEAL: &str = "ASSOCDB";
 const NEW_SEAL: &str = "ASSOCDB.new";
@@ -39,12 +39,13 @@ impl Directory {
             Err(TryLockError::Error(cause)) => return Err(failed("lock", path)(cause)),
         }
         let directory = Self { path: path.to_owned(), handle };
-        if !directory.seal_path().exists() && !directory.rocksdb().join("CURRENT").exists() {
+        let has_files = list(&directory.rocksdb()).is_ok_and(|names| !names.is_empty());
+        if !has_files && !directory.seal_path().exists() && !directory.replacement().exists() {
             if !create || !directory.is_empty().map_err(failed("list", path))? {
                 let hint = if create { ", and is not empty; choose another" } else { "" };
                 fail!(Invalid, "{} is not an assocdb data directory{hint}", path.display());
             }
-            directory.replace_seal(0)?;
+            directory.create_seal()?;
         }
         Ok(directory)
     }
@@ -65,8 +66,35 @@ impl Directory {
         self.path.join(SEAL)
     }
 
+    /// Where a repair leaves a whole data directory that is to replace this one's contents.
+    pub(super) fn replacement(&self) -> PathBuf {
+        self.path.join("repaired")
+    }
+
+    /// Moves the replacement in, and returns where the old files went. Until its last step the store
+    /// does not open, and calling this again goes on from where it stopped.
+    pub(super) fn adopt_replacement(&self) -> Result<PathBuf> {
+        let (new, kept) = (self.replacement(), self.path.join(format!("damaged-{}", Time::now())));
+        let adopt = || -> io::Result<()> {
+            fs::create_dir(&kept)?;
+            for name in [ROCKSDB, SEAL].into_iter().filter(|name| new.join(name).exists()) {
+                self.handle.sync_all()?;
+                if self.path.join(name).exists() {
+                    fs::rename(self.path.join(name), kept.join(name))?;
+                }
+                fs::rename(new.join(name), self.path.join(name))?;
+            }
+            self.handle.sync_all()?;
+            fs::remove_dir(&new).and_then(|()| self.handle.sync_all())
+        };
+        adopt().map_err(failed("replace the files of", &self.path)).map(|()| kept)
+    }
+
     /// The position that the seal vouches for. At 0, the store may not be fully created yet.
     pub(super) fn sealed(&self) -> Result<u64> {
+        if self.replacement().exists() {
+            fail!(Storage, "a repair was interrupted, and must be run again to finish");
+        }
         let path = self.seal_path();
         let bytes = match fs::read(&path) {
             Err(cause) if cause.kind() == ErrorKind::NotFound => {
@@ -86,10 +114,10 @@ impl Directory {
         }
     }
 
-    /// Writes a whole new seal, atomically and durably.
-    pub(super) fn replace_seal(&self, position: u64) -> Result<()> {
+    /// Writes the seal of an empty store, atomically and durably.
+    fn create_seal(&self) -> Result<()> {
         let (new, path) = (self.path.join(NEW_SEAL), self.seal_path());
-        write_durably(&new, Seal::new(position).as_bytes())
+        write_durably(&new, Seal::new(0).as_bytes())
             .and_then(|()| fs::rename(&new, &path))
             .and_then(|()| self.handle.sync_all())
             .map_err(failed("write", &path))
@@ -105,8 +133,22 @@ impl Directory {
         self.handle.sync_all().map_err(failed("sync", &self.path))
     }
 
-    /// Checks that the disk takes, and syncs, a file of `bytes`.
+    /// Checks that the disk has room to turn the write-ahead logs into table files, as an opening
+    /// does, with `bytes` to spare; and that it takes, and syncs, a file of that size.
     pub(super) fn probe(&self, bytes: usize) -> Result<()> {
+        let logs =
+            list(&self.rocksdb()).unwrap_or_default().into_iter().filter(|n| n.ends_with(".log"));
+        let sizes = logs.filter_map(|name| Some(self.rocksdb().join(name).metadata().ok()?.len()));
+        let needed = sizes.sum::<u64>() + bytes as u64;
+        if rustix::fs::fstatvfs(&self.handle)
+            .is_ok_and(|disk| disk.f_bavail * disk.f_frsize < needed)
+        {
+            let (path, mebibytes) = (self.path.display(), needed.div_ceil(1 << 20));
+            fail!(
+                Storage,
+                "the disk of {path} is full; writes resume once {mebibytes} MiB are free"
+            );
+        }
         let path = self.path.join("probe");
         let written = write_durably(&path, &vec![0xA5; bytes]);
         written.and(fs::remove_file(&path)).map_err(failed("write", &path))

@@ -162,7 +162,8 @@ impl Store for RocksStore {
     fn flush(&self) -> Result<()> {
         let writer = self.writer()?.lock();
         writer.seal.sync().map_err(directory::failed("sync", &self.directory.seal_path()))?;
-        self.with_db(Database::flush_all)
+        // After a failed commit the write-ahead log stays, and the next opening recovers from it.
+        writer.tip.map_or(Ok(()), |_| self.with_db(Database::flush_all))
     }
 }
 
@@ -201,12 +202,13 @@ fn open_writable(directory: &Directory, settings: &Settings) -> Result<(Database
 }
 
 fn advise(directory: &Directory) -> impl FnOnce(Error) -> Error {
-    move |error| match error.class() {
-        Class::Storage => Class::Storage.error(format!(
-            "cannot open {}: {error}. If the data is damaged, restore a copy or run assocdb repair",
-            directory.path().display()
-        )),
-        _ => error,
+    move |error| {
+        let advice = match error.class() {
+            Class::Storage if diagnosis::is_the_system(&error) => "",
+            Class::Storage => ". If the data is damaged, restore a copy or run assocdb repair",
+            _ => return error,
+        };
+        Class::Storage.error(format!("cannot open {}: {error}{advice}", directory.path().display()))
     }
 }
 

@@ -15,7 +15,7 @@ use super::{RocksOptions, RocksStore};
 use crate::format::{keys, values};
 use crate::rebuild::{Rebuild, Salvaged};
 use crate::store::{self, Row, Store, Table, Tip};
-use crate::{Class, Effect, Record, Report, Result, Time, TypeDef, fail, verify};
+use crate::{Class, Effect, Record, Report, Result, TypeDef, fail, verify};
 
 /// What [`repair`] found and did.
 #[derive(Clone, Debug)]
@@ -33,40 +33,49 @@ pub struct Repaired {
 /// Rebuilds the data directory at `path`. The old files are moved aside only once that has worked.
 pub fn repair(path: impl AsRef<Path>) -> Result<Repaired> {
     let directory = Directory::lock(path.as_ref(), false)?;
+    let (scratch, ready) = (directory.path().join("repair"), directory.replacement());
+    let _ = fs::remove_dir_all(&scratch);
+    let rebuilt = if ready.exists() {
+        let unknown =
+            "whatever an interrupted repair lost; it is now finished, but its report is gone";
+        Ok((Vec::new(), vec![unknown.to_owned()]))
+    } else {
+        rebuild(&directory, &scratch)
+    };
+    let _ = fs::remove_dir_all(&scratch);
+    let (damage, losses) = rebuilt?;
+    let kept = directory.adopt_replacement()?;
+    drop(directory);
+    let report = store::read(&RocksStore::open_read_only(path, RocksOptions::default())?, verify)?;
+    Ok(Repaired { damage, losses, report, kept })
+}
+
+/// Leaves a sound store as the directory's replacement, and returns the damage and the losses.
+fn rebuild(directory: &Directory, scratch: &Path) -> Result<(Vec<String>, Vec<String>)> {
     let (sealed, mut damage) = match directory.sealed() {
-        Ok(position) => (position, Vec::new()),
-        Err(error) if error.class() == Class::Storage => (0, vec![error.to_string()]),
+        Ok(position) => (Some(position), Vec::new()),
+        Err(error) if error.class() == Class::Storage => (None, vec![error.to_string()]),
         Err(error) => return Err(error),
     };
-    let scratch = directory.path().join("repair");
-    let _ = fs::remove_dir_all(&scratch);
-    let store = RocksStore::open(scratch.join("new"), RocksOptions::default())?;
-    let mut wreck = Wreck::open(&directory.rocksdb(), sealed, &scratch)?;
+    let new = scratch.join("new");
+    let store = RocksStore::open(&new, RocksOptions::default())?;
+    let mut wreck = Wreck::open(&directory.rocksdb(), sealed.unwrap_or(0), scratch)?;
     damage.append(&mut wreck.damage);
     let losses = salvage(&wreck, sealed, &store)?;
 
     // The salvage is not history that a reader of the log should replay.
-    let position = store::read(&store, |view| Ok(view.tip().stamp.position))?;
-    store.trim_log(position)?;
-    store.compact()?;
-    let report = store::read(&store, verify)?;
-    if let Some(problem) = report.described.first() {
+    store.trim_log(store::read(&store, |view| Ok(view.tip().stamp.position))?)?;
+    store.compact().and_then(|()| store.flush())?;
+    if let Some(problem) = store::read(&store, verify)?.described.first() {
         fail!(Storage, "the rebuilt store is not sound, so nothing was replaced: {problem}");
     }
-    let (old, new) = (directory.rocksdb(), store.directory.rocksdb());
-    drop((store, wreck));
-
-    let kept = directory.path().join(format!("damaged-{}", Time::now()));
-    fs::rename(&old, &kept)
-        .and_then(|()| fs::rename(new, &old))
-        .map_err(failed("replace", &old))?;
-    directory.replace_seal(position)?;
-    fs::remove_dir_all(&scratch).map_err(failed("remove", &scratch))?;
-    Ok(Repaired { damage, losses, report, kept })
+    drop(store);
+    fs::rename(&new, directory.replacement()).map_err(failed("rename", &new))?;
+    Ok((damage, losses))
 }
 
 /// Fills `store` from the wreck, and returns the losses.
-fn salvage(wreck: &Wreck, sealed: u64, store: &dyn Store) -> Result<Vec<String>> {
+fn salvage(wreck: &Wreck, sealed: Option<u64>, store: &dyn Store) -> Result<Vec<String>> {
     let Survey { tip, types, runs } = Survey::of(wreck)?;
     let mut rebuild = Rebuild::new(store, tip.next_id);
     for def in types {
@@ -90,7 +99,10 @@ fn salvage(wreck: &Wreck, sealed: u64, store: &dyn Store) -> Result<Vec<String>>
             })?;
         let id = |key: &[u8]| key.first_chunk().map_or(0, |id| u64::from_be_bytes(*id));
         doubts.extend(doubtful.iter().map(|(start, end)| {
-            format!("{rows} ids {} to {}", id(start), end.map_or(u64::MAX, |end| id(&end)))
+            match (id(start), end.map_or(u64::MAX, |end| id(&end))) {
+                (0, u64::MAX) => format!("{rows} any id"),
+                (first, last) => format!("{rows} ids {first} to {last}"),
+            }
         }));
     }
 
@@ -109,7 +121,7 @@ fn salvage(wreck: &Wreck, sealed: u64, store: &dyn Store) -> Result<Vec<String>>
     rebuild.commit()?;
 
     let (mut losses, mut reached) = (Vec::new(), start);
-    for run in replayed.into_iter().chain(std::iter::once(sealed..sealed)) {
+    for run in replayed.into_iter().chain(sealed.map(|end| end..end)) {
         if run.start > reached {
             let count = run.start - reached;
             losses.push(format!(
@@ -119,6 +131,11 @@ fn salvage(wreck: &Wreck, sealed: u64, store: &dyn Store) -> Result<Vec<String>>
             ));
         }
         reached = reached.max(run.end);
+    }
+    if sealed.is_none() {
+        losses.push(format!(
+            "any changes after position {reached}: the seal would have said if there were any"
+        ));
     }
     if start > 0 {
         losses.extend(doubts.into_iter().map(|rows| {
