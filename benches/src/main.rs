@@ -39,9 +39,6 @@ struct Options {
     /// The systems to run [default: all]
     #[arg(long, value_delimiter = ',')]
     only: Vec<Name>,
-    /// How many threads Kvrocks gets for durable adds
-    #[arg(long, default_value = "16")]
-    kvrocks_writers: u16,
     /// Where to draw the charts
     #[arg(long, default_value = "target/charts")]
     charts: PathBuf,
@@ -50,27 +47,23 @@ struct Options {
 }
 
 fn main() -> Result<()> {
-    let Options { parts, only, kvrocks_writers, charts, programs } = Options::parse();
+    let Options { parts, only, charts, programs } = Options::parse();
     let wanted = |part| parts.is_empty() || parts.contains(&part);
     let names = if only.is_empty() { Name::value_variants() } else { &only };
-    let start = |workers| {
-        names
-            .iter()
-            .map(|&name| systems::start(name, &programs, workers))
-            .collect::<Result<Vec<_>>>()
-    };
+    let start =
+        || names.iter().map(|&name| systems::start(name, &programs)).collect::<Result<Vec<_>>>();
     let mut report = Report::new(names, charts);
     println!("{}", machine::describe()?);
 
     machine::pin_self("1")?;
     if wanted(Part::Reads) {
-        compare::reads(&mut start(1)?, &mut report)?;
+        compare::reads(&mut start()?, &mut report)?;
     }
     if wanted(Part::Writes) {
-        compare::writes(&mut start(kvrocks_writers)?, &mut report)?;
+        compare::writes(&mut start()?, &mut report)?;
     }
     if wanted(Part::Mixes) {
-        mixes::run(&mut start(1)?, &mut report)?;
+        mixes::run(&mut start()?, &mut report)?;
     }
     machine::pin_self("0,1")?;
     if wanted(Part::Cliffs) {

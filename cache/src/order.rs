@@ -18,8 +18,10 @@ use assocdb::{Answer, Effect, Record, Result, Schema, Stamp};
 use crossbeam_utils::sync::{ShardedLock, ShardedLockReadGuard, ShardedLockWriteGuard};
 use foldhash::HashMap;
 use parking_lot::Mutex;
+use smallvec::SmallVec;
 use tokio::sync::SetOnce;
 
+use crate::arenas::TOUCHED_KEYS;
 use crate::contents::{Contents, Fill};
 use crate::key::Key;
 
@@ -180,7 +182,15 @@ impl Feed for Ordered {
         let mut contents = self.write();
         let mut ledger = self.ledger.lock();
         assert_eq!(record.after, ledger.fed, "the feed skipped a record, or repeated one");
-        for (position, effect) in record.effects() {
+        let mut ahead = record.effects().map(|(_, effect)| effect);
+        for (index, (position, effect)) in record.effects().enumerate() {
+            // An edge touches two entries of the arenas.
+            if index.is_multiple_of(TOUCHED_KEYS / 2) {
+                let keys = ahead.by_ref().take(TOUCHED_KEYS / 2).flat_map(Key::touched_by);
+                let keys: SmallVec<[_; TOUCHED_KEYS]> =
+                    keys.filter(|key| !matches!(key, Key::Count(_))).collect();
+                contents.touch(keys.iter().copied());
+            }
             if let Effect::Type(def) = effect {
                 let defined = Arc::make_mut(&mut contents.schema).define(def.as_ref().clone());
                 defined.expect("the feed declares types in order");

@@ -62,8 +62,7 @@ pub trait System {
     }
 }
 
-/// Kvrocks gets `workers` threads. One reads fastest, but only several can share a sync.
-pub fn start(name: Name, programs: &Programs, workers: u16) -> Result<Box<dyn System>> {
+pub fn start(name: Name, programs: &Programs) -> Result<Box<dyn System>> {
     let Programs { assocdb, redis, valkey, kvrocks, postgres } = programs;
     let program = [assocdb, redis, valkey, kvrocks, postgres][name as usize];
     let version =
@@ -72,7 +71,7 @@ pub fn start(name: Name, programs: &Programs, workers: u16) -> Result<Box<dyn Sy
     Ok(match name {
         Name::Assocdb => Box::new(Assocdb::start(program)?),
         Name::Postgres => Box::new(postgres::Postgres::start(program)?),
-        _ => Box::new(sorted_sets::SortedSets::start(name, program, workers)?),
+        _ => Box::new(sorted_sets::SortedSets::start(name, program)?),
     })
 }
 

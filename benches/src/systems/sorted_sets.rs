@@ -22,11 +22,12 @@ pub struct SortedSets {
 }
 
 impl SortedSets {
-    pub fn start(name: Name, program: &Path, workers: u16) -> Result<Self> {
+    pub fn start(name: Name, program: &Path) -> Result<Self> {
         let dir = tempfile::tempdir()?;
         let settings = match name {
             // The limit on its block cache is 4 GiB by default, so all its data stays in memory.
-            Name::Kvrocks => "--rocksdb.write_options.sync yes --log-level error",
+            // More workers are slower on one core, for synced writes too: `EXEC` runs alone.
+            Name::Kvrocks => "--workers 1 --rocksdb.write_options.sync yes --log-level error",
             _ => {
                 "--appendonly yes --appendfsync always --auto-aof-rewrite-percentage 0 \
  --zset-max-listpack-value 256 --hash-max-listpack-value 256 --save "
@@ -35,9 +36,6 @@ impl SortedSets {
         let process = Process::spawn(program, |command, port| {
             command.args(["--bind", "127.0.0.1", "--port", port, "--dir"]).arg(dir.path());
             command.args(settings.split(' '));
-            if name == Name::Kvrocks {
-                command.args(["--workers", &workers.to_string()]);
-            }
         })?;
         Ok(Self { name, process, dir })
     }

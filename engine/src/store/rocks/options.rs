@@ -86,14 +86,15 @@ impl Settings {
     }
 
     fn family(&self, family: Family) -> Result<Options> {
-        // A scan that steps over this many deleted rows in memory has them flushed, and the
-        // collector below then has their file compacted.
         // A batch is written in key order, so each insertion starts its search where the last ended.
-        let mut options = from_string(
-            "memtable_op_scan_flush_trigger=10000; memtable_insert_with_hint_prefix_extractor=capped:0",
-        )?;
+        let mut options = from_string("memtable_insert_with_hint_prefix_extractor=capped:0")?;
+        // Inserting is quickest into a memtable that fits the processor's cache. Several are flushed
+        // as one file, or compactions would cost what that saves.
+        options.set_write_buffer_size(self.sizes.write_buffer_bytes / 32);
+        options.set_min_write_buffer_number_to_merge(8);
+        options.set_max_write_buffer_number(16);
+        // Scans step over deleted rows, so a file with a long run of them is compacted at once.
         options.add_compact_on_deletion_collector_factory(20_000, 10_000, 0.0);
-        options.set_write_buffer_size(self.sizes.write_buffer_bytes / 4);
         options.set_compression_type(DBCompressionType::Lz4);
 
         let mut table = BlockBasedOptions::default();
