@@ -44,8 +44,7 @@ pub fn run(systems: &mut Systems, report: &mut Report) -> Result<()> {
     let mut tao = streams(Mix::Tao, 2);
     for (system, ops) in systems.iter().zip(&mut tao) {
         let mut driver = system.driver(CONNECTIONS)?;
-        driver.run(&mut everything(&graph), Pace::Pipeline(32), Duration::MAX)?;
-        driver.run(ops, Pace::Pipeline(32), Duration::from_secs(5))?;
+        driver.run(ops, Pace::Pipeline(32), Duration::from_secs(8))?;
         settle(system.process().pid());
         let run = driver.run(ops, Pace::Rate(ARRIVAL_RATE), LATENCY_TIME)?;
         report.latency(system.name(), ARRIVAL_RATE, run.percentiles());
@@ -72,13 +71,6 @@ pub fn run(systems: &mut Systems, report: &mut Report) -> Result<()> {
         );
     }
     Ok(())
-}
-
-/// A read of every object and list, to warm a system up.
-fn everything(graph: &Social) -> impl Iterator<Item = Op> {
-    let lists = graph.families.iter().flat_map(|family| (0..family.lists).map(|n| family.list(n)));
-    let objects = (0..graph.objects).map(|index| Op::Object(graph.object(index).0));
-    lists.map(|list| Op::Range(list, 6000)).chain(objects)
 }
 
 /// Fails unless each kind of write has its effect.

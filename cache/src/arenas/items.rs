@@ -23,9 +23,6 @@ const MIN_ITEM_BYTES: usize = 32;
 const BYTES_PER_CHAIN: usize = 128;
 /// How many lookups are prepared together. About this many loads can be under way at once.
 pub(crate) const TOUCHED_KEYS: usize = 32;
-/// How much of an item is loaded ahead: all of most objects, and the first page of a list.
-const TOUCHED_BYTES: usize = 1024;
-const CACHE_LINE_BYTES: usize = 64;
 const HEADER_BYTES: usize = size_of::<Header>();
 /// The most that an item's header and key take.
 pub(super) const MAX_OVERHEAD_BYTES: usize = HEADER_BYTES + size_of::<Id>();
@@ -111,16 +108,12 @@ impl Items {
         let chains: SmallVec<[usize; TOUCHED_KEYS]> = keys.map(|key| self.chain_of(key)).collect();
         let firsts: SmallVec<[u32; TOUCHED_KEYS]> =
             chains.iter().map(|&chain| u32::from_le_bytes(self.heads()[chain])).collect();
-        let starts = firsts
-            .iter()
-            .filter_map(|link| Some((link.checked_sub(1)? as usize) << self.unit_bits));
-        let sizes: SmallVec<[_; TOUCHED_KEYS]> = starts.map(|at| (at, self.size(at))).collect();
-        let rest = |&(at, size): &(usize, usize)| {
-            let item = &self.memory[at..at + size.min(TOUCHED_BYTES)];
-            let mark = self.marks[mark_of(at).0].load(Relaxed) as u8;
-            item.iter().rev().step_by(CACHE_LINE_BYTES).fold(mark, |digest, byte| digest ^ byte)
+        let lines = |link: u32| {
+            let at = (link.saturating_sub(1) as usize) << self.unit_bits;
+            let byte = |offset| self.memory.get(at + offset).copied().unwrap_or(0);
+            byte(0) ^ byte(64) ^ byte(128) ^ self.marks[mark_of(at).0].load(Relaxed) as u8
         };
-        std::hint::black_box(sizes.iter().map(rest).fold(0, |digest, item| digest ^ item));
+        std::hint::black_box(firsts.into_iter().fold(0, |digest, link| digest ^ lines(link)));
     }
 
     /// The key of the item at `at`, unless it was removed.
