@@ -175,7 +175,7 @@ pub struct Social {
 }
 
 impl Social {
-    /// At scale 1: 100,000 objects, 400,000 small lists, and two lists of a million edges.
+    /// At scale 1: 100,000 objects, 100,000 small lists, 300,000 empty ones, and two lists of a million edges.
     pub fn new(scale: f64) -> Self {
         let scaled = |count: u64| ((count as f64 * scale) as u64).max(10);
         let family = |salt, atype, lists, length| Family { salt, atype, lists, length };
